@@ -1,0 +1,23 @@
+"""Observation encoders."""
+
+from typing import Any
+
+from bluke_env.encoders.base import Encoder
+from bluke_env.encoders.compact import CompactEncoder
+from bluke_env.encoders.layout import Field, Layout
+from bluke_env.errors import BlukeError, checked_choice
+
+__all__ = ["Encoder", "Field", "Layout", "make_encoder"]
+
+BUILT_IN: dict[str, type[Encoder]] = {encoder.name: encoder for encoder in (CompactEncoder,)}
+
+
+def make_encoder(encoder: Any) -> Encoder:
+    """The encoder that an `encoder=` option names: a built-in name, or an `Encoder` of your own."""
+    if isinstance(encoder, str):
+        return BUILT_IN[checked_choice("encoder", encoder, BUILT_IN)]()
+    if not isinstance(encoder, Encoder):
+        raise BlukeError(f"encoder must be one of {', '.join(BUILT_IN)} or an Encoder instance, not {encoder!r}")
+    if not (isinstance(getattr(encoder, "layout", None), Layout) and hasattr(encoder, "name")):
+        raise BlukeError(f"encoder {type(encoder).__name__} must set `name`, and `layout` to a Layout")
+    return encoder

@@ -1,0 +1,50 @@
+"""What an encoder is: a user's in Python, or a compiled one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bluke_env.encoders.layout import Layout
+from bluke_env.encoders.suits import canonical_view
+from bluke_env.engine.state import Array, TableArray
+from bluke_env.errors import BlukeError
+from bluke_env.view import PlayerView, table_of, view_of
+
+
+class Encoder(ABC):
+    """Turns a seat's view into an observation. Set `name`, `version` and `layout`; write `encode`."""
+
+    name: str
+    version: int = 0
+    layout: Layout
+    batch_dtype: Any = np.float32
+
+    @abstractmethod
+    def encode(self, view: PlayerView) -> Array:
+        """An array of `layout.shape`. Under `canonical_suits` the view arrives relabelled."""
+
+    def _fill(self, tables: TableArray, seats: Array, canonical: bool, out: Array) -> None:
+        """Write the observation of `seats[row]` at each table into the flat row `out[row]`."""
+        for row, seat in enumerate(seats.tolist()):
+            view = view_of(tables[row:], seat)
+            observation = np.asarray(self.encode(canonical_view(view) if canonical else view))
+            if observation.shape != self.layout.shape:
+                raise BlukeError(
+                    f"encoder {self.name!r} returned shape {observation.shape}, "
+                    f"but its layout has shape {self.layout.shape}"
+                )
+            out[row] = observation.ravel()
+
+
+class CompiledEncoder(Encoder):
+    """An encoder of 0s and 1s whose `_fill` is compiled."""
+
+    batch_dtype = np.int8
+    _fill: Callable[[TableArray, Array, bool, Array], None]
+
+    def encode(self, view: PlayerView) -> Array:
+        out = np.empty((1, self.layout.size), np.int8)
+        self._fill(table_of(view), np.array([view.seat], np.int64), False, out)
+        return out.astype(np.float32).reshape(self.layout.shape)

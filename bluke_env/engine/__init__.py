@@ -1,0 +1,1 @@
+"""The rules of Bluke, compiled. Nothing here checks its input: `Game` and `Tables` do."""

@@ -1,0 +1,74 @@
+"""Entry points for many tables. `rows` picks the tables that a call concerns."""
+
+from bluke_env.engine.deal import next_hand, start_match
+from bluke_env.engine.hidden import conceal
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import apply_action, is_legal, lowest_legal_action, random_action
+from bluke_env.engine.rng import AGENTS_STREAM, next_match_seed, substream
+from bluke_env.engine.state import HAND_OVER, MATCH_OVER, Array, TableArray
+
+
+@compiled
+def start_matches(tables: TableArray, rows: Array, seeds: Array) -> None:
+    for index in range(len(rows)):
+        start_match(tables[rows[index]], seeds[index])
+
+
+@compiled
+def start_next_matches(tables: TableArray, rows: Array) -> None:
+    for row in rows:
+        start_match(tables[row], next_match_seed(tables[row].seed))
+
+
+@compiled
+def first_illegal(tables: TableArray, rows: Array, actions: Array) -> int:
+    """The index of the first illegal action, or -1."""
+    for index in range(len(rows)):
+        if not is_legal(tables[rows[index]], actions[index]):
+            return index
+    return -1
+
+
+@compiled
+def replace_illegal(tables: TableArray, rows: Array, actions: Array, replaced: Array) -> None:
+    for index in range(len(rows)):
+        replaced[index] = not is_legal(tables[rows[index]], actions[index])
+        if replaced[index]:
+            actions[index] = lowest_legal_action(tables[rows[index]])
+
+
+@compiled
+def apply_actions(tables: TableArray, rows: Array, actions: Array) -> None:
+    for index in range(len(rows)):
+        apply_action(tables[rows[index]], actions[index])
+
+
+@compiled
+def fill_random_actions(tables: TableArray, actions: Array) -> None:
+    for row in range(len(tables)):
+        actions[row] = random_action(tables[row])
+
+
+@compiled
+def copy_views(tables: TableArray, rows: Array, views: TableArray) -> None:
+    """The view of the seat to act, each with a random stream of its own for the agent to draw on."""
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        views[index] = table
+        conceal(views[index], table.seat)
+        views[index].rng = substream(substream(table.seed, AGENTS_STREAM), table.move_count)
+
+
+@compiled
+def play_random_matches(tables: TableArray, seeds: Array) -> int:
+    """Deal and play a whole match for each seed on the first table. Returns the moves made."""
+    table = tables[0]
+    moves = 0
+    for seed in seeds:
+        start_match(table, seed)
+        while table.phase != MATCH_OVER:
+            while table.phase != HAND_OVER:
+                apply_action(table, random_action(table))
+            next_hand(table)
+        moves += table.move_count
+    return moves

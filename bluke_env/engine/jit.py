@@ -1,0 +1,71 @@
+"""The `@compiled` decorator: Numba, with a disk cache that notices edits in other files."""
+
+import contextlib
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, config
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FROM_IMPORT = re.compile(r"^from ([\w.]+) import ", re.MULTILINE)
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use. The code releases the GIL and cannot allocate: callers pass buffers.
+
+    Without allocation there is no reference counting, which otherwise dominates small functions.
+    """
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(**options)(function)
+    # Numba raises when it finds no writable folder; each process then compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _SourceKeyedCache(function)
+    return cast(Function, dispatcher)
+
+
+class _SourceKeyedCache(caching.FunctionCache):
+    """Numba's own cache watches one file, so it keeps stale code when a callee or constant changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._digest = _source_digest(function.__module__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._open_index(sig, target_context.codegen())
+        return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._open_index(sig, data.codegen)
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+    def _open_index(self, signature: Any, codegen: Any) -> None:
+        # An index for each variant, because processes that share one race to number its entries.
+        variant = repr((signature, codegen.magic_tuple(), getattr(config, "BOUNDSCHECK", None)))
+        name = f"{self._impl.filename_base}.{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, self._digest)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    sources = sorted(_sources(module, {"bluke_env", module.partition(".")[0]}, seen=set()))
+    return hashlib.sha256("".join(sources).encode()).hexdigest()
+
+
+def _sources(module: str, packages: set[str], seen: set[str]) -> Iterator[str]:
+    """The text of `module` and of all that it imports by `from ... import` out of `packages`."""
+    path = getattr(sys.modules.get(module), "__file__", None)
+    if path is None or module in seen or module.partition(".")[0] not in packages:
+        return
+    seen.add(module)
+    source = Path(path).read_text(encoding="utf-8")
+    yield source
+    for imported in _FROM_IMPORT.findall(source):
+        yield from _sources(imported, packages, seen)

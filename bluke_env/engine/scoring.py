@@ -1,0 +1,45 @@
+"""Points for a hand, and who has won the match."""
+
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import Table
+
+POINTS_PER_BID_TRICK = 10
+
+
+@compiled
+def points(bid: int, taken: int, shortfall_penalty: bool) -> int:
+    if taken >= bid:
+        return POINTS_PER_BID_TRICK * bid + taken - bid
+    return -POINTS_PER_BID_TRICK * (bid - taken if shortfall_penalty else bid)
+
+
+@compiled
+def hand_points(table: Table, seat: int) -> int:
+    return points(table.bids[seat], table.tricks[seat], table.shortfall_penalty)
+
+
+@compiled
+def hand_margin(table: Table, seat: int) -> float:
+    """A seat's points for the finished hand, less the mean of the others'."""
+    total = 0
+    for other in range(table.players):
+        total += hand_points(table, other)
+    own = hand_points(table, seat)
+    return own - (total - own) / (table.players - 1)
+
+
+@compiled
+def score_hand(table: Table) -> None:
+    for seat in range(table.players):
+        table.scores[seat] += hand_points(table, seat)
+
+
+@compiled
+def win_share(table: Table, seat: int) -> float:
+    """1 for the highest total, split evenly on a tie, and 0 for the rest."""
+    level = 0
+    for other in range(table.players):
+        if table.scores[other] > table.scores[seat]:
+            return 0.0
+        level += table.scores[other] == table.scores[seat]
+    return 1.0 / level

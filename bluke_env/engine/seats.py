@@ -1,0 +1,17 @@
+"""Counting seats clockwise."""
+
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import Table
+
+
+@compiled
+def seat_after(table: Table, seat: int, steps: int) -> int:
+    """The seat `steps` places to the left, for 0 <= steps <= players."""
+    seat += steps
+    return seat - table.players if seat >= table.players else seat
+
+
+@compiled
+def steps_between(table: Table, origin: int, seat: int) -> int:
+    """How many places to the left of `origin` a seat is."""
+    return seat - origin if seat >= origin else seat - origin + table.players

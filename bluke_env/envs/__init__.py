@@ -1,0 +1,1 @@
+"""The environments: thin layers over `Game` and `Tables`."""

@@ -1,0 +1,75 @@
+"""The errors that bad input raises, and the checks that several entry points share."""
+
+import difflib
+import importlib
+import operator
+import secrets
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+MAX_SEED = 2**64 - 1
+
+
+class BlukeError(ValueError):
+    """Input that Bluke refuses. The message names the cause, and nothing has changed."""
+
+
+class IllegalActionError(BlukeError):
+    """An action that the seat to act may not take."""
+
+
+class MissingExtraError(BlukeError, ImportError):
+    """A feature whose optional dependency is not installed."""
+
+
+def as_integer(value: Any) -> int | None:
+    """A Python or NumPy integer, or a 0-d array of one, as an int; None for all else, bools too."""
+    try:
+        return None if isinstance(value, bool | np.bool_) else operator.index(value)
+    except TypeError:
+        return None
+
+
+def checked_integer(name: str, value: Any, low: int, high: int) -> int:
+    number = as_integer(value)
+    if number is None or not low <= number <= high:
+        raise BlukeError(f"{name} must be an integer from {low:,} to {high:,}, not {value!r}")
+    return number
+
+
+def checked_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise BlukeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def checked_choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
+    choices = list(choices)
+    if not isinstance(value, str | None) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise BlukeError(f"{name} must be one of {listed}, not {value!r}{suggestion(value, choices)}")
+    return value
+
+
+def checked_seed(seed: Any) -> int:
+    """The seed as an int; for None, a fresh one from the operating system."""
+    return secrets.randbits(64) if seed is None else checked_integer("seed", seed, 0, MAX_SEED)
+
+
+def suggestion(word: Any, known: Iterable[Any]) -> str:
+    """The end of an error message that offers the nearest known word, if one is near."""
+    nearest = difflib.get_close_matches(str(word).lower(), [str(each) for each in known], n=1)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say in one line how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name or module} is not installed: run pip install ".[{extra}]" in the Bluke checkout'
+        ) from None

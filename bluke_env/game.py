@@ -1,0 +1,237 @@
+"""One match, with every input checked."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bluke_env.engine.cards import NO_CARD, NUM_ACTIONS
+from bluke_env.engine.hidden import EVEN_ODDS, new_deal_counts
+from bluke_env.engine.single import (
+    HAND_ENDED,
+    REFUSED,
+    deal_again,
+    leave_hand,
+    redeal_unseen,
+    show_opening_draw,
+    start,
+    try_action,
+)
+from bluke_env.engine.state import MATCH_OVER, TableArray
+from bluke_env.errors import (
+    BlukeError,
+    IllegalActionError,
+    as_integer,
+    checked_integer,
+    checked_seed,
+    suggestion,
+)
+from bluke_env.notation import describe_actions
+from bluke_env.rules import Rules, blank_table
+from bluke_env.view import Play, PlayerView, legal_actions_at, view_of
+
+RULE_OPTIONS = tuple(field.name for field in fields(Rules))
+
+_MAX_DRAW_ROUNDS = 256  # even the smallest deck ties this often less than once in 10**100 draws
+
+
+@dataclass(frozen=True, slots=True)
+class HandResult:
+    """One line of the score sheet, with the plays behind it. Sequences run by seat."""
+
+    number: int
+    hand_size: int
+    dealer: int
+    turned_card: int
+    bids: tuple[int, ...]
+    tricks_won: tuple[int, ...]
+    points: tuple[int, ...]
+    totals: tuple[int, ...]
+    plays: tuple[Play, ...]
+
+
+class Game:
+    """A match of Bluke without the RL wrapping: `Game(num_players=3, seed=1)` or `Game(rules)`.
+
+    `dealer` overrides the opening draw. Each of `decks` lists all card ids from the top for one hand;
+    the seed shuffles the hands after those.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = None,
+        dealer: int | None = None,
+        decks: Sequence[Sequence[int]] | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(rules, Rules | None):
+            raise BlukeError(f"rules must be a Rules object, not {rules!r}")
+        self.rules = rules_with(rules, options)
+        self.seed = checked_seed(seed)
+        self.decks = _checked_decks(decks, self.rules)
+        self._actions: list[int] = []
+        self._sheet: list[HandResult] = []
+        self._tables = blank_table(self.rules)
+        start(self._tables, np.uint64(self.seed))
+        if dealer is not None:
+            self._appoint_dealer(self._checked_seat(dealer, "dealer"))
+        self.first_dealer = int(self._tables["dealer"][0])
+        self._begin_hand()
+
+    @property
+    def to_act(self) -> int | None:
+        """The seat whose turn it is; None once the match is over."""
+        return self._to_act
+
+    @property
+    def is_over(self) -> bool:
+        return self._to_act is None
+
+    @property
+    def legal_actions(self) -> tuple[int, ...]:
+        return legal_actions_at(self._tables)
+
+    @property
+    def actions(self) -> tuple[int, ...]:
+        """Every action so far. With the rules, seed, first dealer and decks they repeat the match."""
+        return tuple(self._actions)
+
+    @property
+    def scores(self) -> tuple[int, ...]:
+        return self._sheet[-1].totals if self._sheet else (0,) * self.rules.num_players
+
+    @property
+    def score_sheet(self) -> tuple[HandResult, ...]:
+        return tuple(self._sheet)
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """The seats that share the win; none until the match is over."""
+        best = max(self.scores)
+        return tuple(seat for seat, score in enumerate(self.scores) if score == best and self.is_over)
+
+    @property
+    def opening_draw(self) -> tuple[dict[int, int], ...]:
+        """The card that each seat drew, round by round. Only tied seats draw after the first."""
+        shown = np.full((_MAX_DRAW_ROUNDS, self.rules.num_players), NO_CARD)
+        show_opening_draw(self._tables.copy(), shown)
+        rounds = ({seat: card for seat, card in enumerate(row) if card != NO_CARD} for row in shown.tolist())
+        return tuple(filter(None, rounds))
+
+    def view(self, seat: int) -> PlayerView:
+        return view_of(self._tables, self._checked_seat(seat), self.rules)
+
+    def apply(self, action: int) -> HandResult | None:
+        """Make the next move. Returns the hand's result if this was its last card."""
+        number = action if type(action) is int else as_integer(action)
+        if number is None or not 0 <= number < NUM_ACTIONS:
+            raise illegal_action(self._to_act, action, self.legal_actions)
+        outcome = try_action(self._tables, number)
+        if outcome == REFUSED:
+            raise illegal_action(self._to_act, action, self.legal_actions)
+        self._actions.append(number)
+        if outcome == HAND_ENDED:
+            return self._finish_hand()
+        self._to_act: int | None = outcome
+        return None
+
+    def clone(self) -> Self:
+        """An independent copy."""
+        twin = copy.copy(self)
+        twin._tables, twin._actions, twin._sheet = self._tables.copy(), [*self._actions], [*self._sheet]
+        return twin
+
+    def resample(self, seat: int, seed: int | None = None) -> Self:
+        """A copy that looks the same to `seat`, with all that it cannot see drawn uniformly afresh."""
+        twin = self.clone()
+        twin.seed, twin.decks = checked_seed(seed), ()
+        redeal_unseen(twin._tables, self._checked_seat(seat), np.uint64(twin.seed), EVEN_ODDS, new_deal_counts())
+        return twin
+
+    def _appoint_dealer(self, dealer: int) -> None:
+        if self._tables["scorekeeper"][0] == dealer:
+            self._tables["scorekeeper"] = self._tables["dealer"]
+        self._tables["dealer"] = dealer
+        deal_again(self._tables)
+
+    def _begin_hand(self) -> None:
+        if len(self._sheet) < len(self.decks):
+            deck = self.decks[len(self._sheet)]
+            self._tables["deck"][0, : len(deck)] = deck
+            deal_again(self._tables)
+        over = self._tables["phase"][0] == MATCH_OVER
+        self._to_act = None if over else int(self._tables["seat"][0])
+
+    def _finish_hand(self) -> HandResult:
+        self._finished_hand = self._tables.copy()
+        view = self.view(0)
+        result = HandResult(
+            number=view.hand_index + 1,
+            hand_size=view.hand_size,
+            dealer=view.dealer,
+            turned_card=int(self._tables["turned_card"][0]),
+            bids=tuple(filter(None, view.bids)),
+            tricks_won=view.tricks_won,
+            points=tuple(after - before for after, before in zip(view.scores, self.scores, strict=True)),
+            totals=view.scores,
+            plays=view.plays,
+        )
+        self._sheet.append(result)
+        leave_hand(self._tables)
+        self._begin_hand()
+        return result
+
+    def _checked_seat(self, seat: Any, name: str = "seat") -> int:
+        return checked_integer(name, seat, 0, self.rules.num_players - 1)
+
+
+def tables_of(game: Game) -> TableArray:
+    """The game's own array of one table, for the compiled code of this package to read."""
+    return game._tables
+
+
+def finished_hand_of(game: Game) -> TableArray:
+    """That array as it stood when the latest hand ended."""
+    return game._finished_hand
+
+
+def rules_with(rules: Rules | None, options: dict[str, Any]) -> Rules:
+    """`rules`, or the standard ones, changed by keyword options."""
+    for name in options:
+        if name not in RULE_OPTIONS:
+            raise BlukeError(f"unknown option {name!r}{suggestion(name, RULE_OPTIONS)}")
+    if rules is None:
+        return Rules(**options)
+    return replace(rules, **options) if options else rules
+
+
+def illegal_action(seat: int | None, action: Any, legal: Sequence[int], where: str = "") -> IllegalActionError:
+    number = as_integer(action)
+    named = f"{action!r}, which is not an integer" if number is None else describe_actions([number])
+    if not legal:
+        return IllegalActionError(f"{where}the match is over, so no seat can take action {named}")
+    return IllegalActionError(
+        f"{where}seat {seat} (player_{seat}) cannot take action {named}; legal actions: {describe_actions(legal)}"
+    )
+
+
+def _checked_decks(decks: Any, rules: Rules) -> tuple[tuple[int, ...], ...]:
+    if decks is None:
+        return ()
+    try:
+        checked: Any = tuple(tuple(map(as_integer, deck)) for deck in decks)
+    except TypeError:
+        raise BlukeError("decks must be a list of decks, each a list of card ids from the top") from None
+    if len(checked) > len(rules.hand_sizes):
+        raise BlukeError(f"decks lists {len(checked)} decks for a match of {len(rules.hand_sizes)} hands")
+    cards = set(rules.deck)
+    for index, deck in enumerate(checked):
+        if missing := sorted(cards - set(deck)):
+            raise BlukeError(f"decks[{index}] must list every card once, but lacks {describe_actions(missing)}")
+        if len(deck) != len(cards):
+            raise BlukeError(f"decks[{index}] must list the {len(cards)} cards once each, not {len(deck)}")
+    return checked

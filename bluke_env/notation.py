@@ -1,0 +1,45 @@
+"""Cards and actions as people write them."""
+
+import re
+from collections.abc import Iterable
+
+from bluke_env.engine.cards import CUT, FIRST_BID, HIGH_BLUKE, LOW_BLUKE, NUM_ACTIONS, NUM_RANKS, TAP
+from bluke_env.errors import BlukeError, checked_integer
+
+RANK_NAMES = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
+SUIT_LETTERS = "CDHS"
+SUIT_SYMBOLS = "♣♦♥♠"
+SUIT_NAMES = ("clubs", "diamonds", "hearts", "spades")
+
+_NAMES = {
+    **{card: RANK_NAMES[card % NUM_RANKS] + SUIT_LETTERS[card // NUM_RANKS] for card in range(LOW_BLUKE)},
+    LOW_BLUKE: "LB",
+    HIGH_BLUKE: "HB",
+    **{action: f"bid {action - FIRST_BID + 1}" for action in range(FIRST_BID, TAP)},
+    TAP: "tap",
+    CUT: "cut",
+}
+_ACTIONS = {name.upper().replace(" ", ""): action for action, name in _NAMES.items()}
+_ACTIONS |= {"LOWBLUKE": LOW_BLUKE, "HIGHBLUKE": HIGH_BLUKE}
+# Outlined suits are letters too, and phones append an emoji selector to a suit.
+_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS * 2, "\ufe0e\ufe0f")
+_TO_SYMBOLS = str.maketrans(SUIT_LETTERS, SUIT_SYMBOLS)
+
+
+def action_name(action: int, *, symbols: bool = False) -> str:
+    """`AS`, `10H`, `LB`, `HB`, `bid 3`, `tap` or `cut`; with `symbols`, `A♠` and `10♥`."""
+    name = _NAMES[checked_integer("action", action, 0, NUM_ACTIONS - 1)]
+    return name.translate(_TO_SYMBOLS) if symbols and action < LOW_BLUKE else name
+
+
+def parse_action(text: str) -> int:
+    """The inverse of `action_name`, in any letter case, with `T` for 10 and letters or symbols."""
+    key = re.sub(r"^T(?=[CDHS]$)", "10", "".join(str(text).upper().translate(_TO_LETTERS).split()))
+    if key not in _ACTIONS:
+        raise BlukeError(f"{text!r} is not a card or move; write them like AS, 10H, LB, HB or bid 3")
+    return _ACTIONS[key]
+
+
+def describe_actions(actions: Iterable[int]) -> str:
+    """Ids with their names, for error messages."""
+    return ", ".join(f"{action} ({_NAMES[action]})" if action in _NAMES else str(action) for action in actions)
