@@ -149,7 +149,9 @@ class Game:
         """A copy that looks the same to `seat`, with all that it cannot see drawn uniformly afresh."""
         twin = self.clone()
         twin.seed, twin.decks = checked_seed(seed), ()
-        redeal_unseen(twin._tables, self._checked_seat(seat), np.uint64(twin.seed), EVEN_ODDS, new_deal_counts())
+        redeal_unseen(
+            twin._tables, self._checked_seat(seat), np.uint64(twin.seed), EVEN_ODDS, new_deal_counts()
+        )
         return twin
 
     def _appoint_dealer(self, dealer: int) -> None:
@@ -209,13 +211,16 @@ def rules_with(rules: Rules | None, options: dict[str, Any]) -> Rules:
     return replace(rules, **options) if options else rules
 
 
-def illegal_action(seat: int | None, action: Any, legal: Sequence[int], where: str = "") -> IllegalActionError:
+def illegal_action(
+    seat: int | None, action: Any, legal: Sequence[int], where: str = ""
+) -> IllegalActionError:
     number = as_integer(action)
     named = f"{action!r}, which is not an integer" if number is None else describe_actions([number])
     if not legal:
         return IllegalActionError(f"{where}the match is over, so no seat can take action {named}")
     return IllegalActionError(
-        f"{where}seat {seat} (player_{seat}) cannot take action {named}; legal actions: {describe_actions(legal)}"
+        f"{where}seat {seat} (player_{seat}) cannot take action {named}; "
+        f"legal actions: {describe_actions(legal)}"
     )
 
 
@@ -231,7 +236,9 @@ def _checked_decks(decks: Any, rules: Rules) -> tuple[tuple[int, ...], ...]:
     cards = set(rules.deck)
     for index, deck in enumerate(checked):
         if missing := sorted(cards - set(deck)):
-            raise BlukeError(f"decks[{index}] must list every card once, but lacks {describe_actions(missing)}")
+            raise BlukeError(
+                f"decks[{index}] must list every card once, but lacks {describe_actions(missing)}"
+            )
         if len(deck) != len(cards):
             raise BlukeError(f"decks[{index}] must list the {len(cards)} cards once each, not {len(deck)}")
     return checked

@@ -42,4 +42,6 @@ def parse_action(text: str) -> int:
 
 def describe_actions(actions: Iterable[int]) -> str:
     """Ids with their names, for error messages."""
-    return ", ".join(f"{action} ({_NAMES[action]})" if action in _NAMES else str(action) for action in actions)
+    return ", ".join(
+        f"{action} ({_NAMES[action]})" if action in _NAMES else str(action) for action in actions
+    )

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bluke_env.engine.batch import apply_actions, copy_views, first_illegal, start_matches, start_next_matches
+from bluke_env.engine.batch import (
+    apply_actions,
+    copy_views,
+    first_illegal,
+    skip_hands,
+    start_matches,
+    start_next_matches,
+)
 from bluke_env.engine.rng import DERIVED_BIT, EVALUATION_STREAM, TABLES_STREAM, fill_substreams
 from bluke_env.engine.state import MATCH_OVER, TABLE, Array, TableArray
 from bluke_env.errors import BlukeError, IllegalActionError, checked_integer
@@ -78,6 +85,14 @@ class Tables:
             raise BlukeError(f"{len(rows)} tables need {len(rows)} seeds, not {len(seeds)}")
         start_matches(self.records, rows, np.ascontiguousarray(seeds, np.uint64))
 
+    def start_midway(self, seeds: Array, hands_played: Array, scores: Array) -> None:
+        """Begin every table's match at a later hand, with the given `scores[row, seat]`."""
+        if hands_played.shape != (len(self),) or (hands_played >= self.records["num_hands"]).any():
+            raise BlukeError("each table must start at one of the hands of its match")
+        self.start(seeds)
+        skip_hands(self.records, hands_played.astype(np.int64))
+        self.records["scores"] = scores
+
     def start_next(self, rows: Array) -> None:
         """Begin the match that follows from each table's last seed."""
         start_next_matches(self.records, rows)
@@ -98,7 +113,9 @@ class Tables:
     def check(self, rows: Array, actions: Array) -> None:
         if (index := first_illegal(self.records, rows, actions)) >= 0:
             table = self.records[rows[index] :]
-            raise illegal_action(table["seat"][0], actions[index], legal_actions_at(table), f"table {rows[index]}: ")
+            raise illegal_action(
+                table["seat"][0], actions[index], legal_actions_at(table), f"table {rows[index]}: "
+            )
 
     def note(self, rows: Array, actions: Array) -> None:
         """Log moves that are about to be made, if these tables keep a log."""
@@ -127,5 +144,7 @@ def checked_actions(actions: Any, count: int) -> Array:
     if array.shape != (count,):
         raise IllegalActionError(f"actions must have shape ({count},), one for each table, not {array.shape}")
     if array.dtype.kind not in "iu":
-        raise IllegalActionError(f"actions must be integers, not {array.dtype}: {np.array2string(array, threshold=8)}")
-    return np.require(array, np.int64, "CW")
+        raise IllegalActionError(
+            f"actions must be integers, not {array.dtype}: {np.array2string(array, threshold=8)}"
+        )
+    return np.require(array, np.int64, ["C", "W"])

@@ -17,7 +17,9 @@ def make_encoder(encoder: Any) -> Encoder:
     if isinstance(encoder, str):
         return BUILT_IN[checked_choice("encoder", encoder, BUILT_IN)]()
     if not isinstance(encoder, Encoder):
-        raise BlukeError(f"encoder must be one of {', '.join(BUILT_IN)} or an Encoder instance, not {encoder!r}")
+        raise BlukeError(
+            f"encoder must be one of {', '.join(BUILT_IN)} or an Encoder instance, not {encoder!r}"
+        )
     if not (isinstance(getattr(encoder, "layout", None), Layout) and hasattr(encoder, "name")):
         raise BlukeError(f"encoder {type(encoder).__name__} must set `name`, and `layout` to a Layout")
     return encoder

@@ -42,7 +42,7 @@ class CompiledEncoder(Encoder):
     """An encoder of 0s and 1s whose `_fill` is compiled."""
 
     batch_dtype = np.int8
-    _fill: Callable[[TableArray, Array, bool, Array], None]
+    _fill: Callable[..., None]
 
     def encode(self, view: PlayerView) -> Array:
         out = np.empty((1, self.layout.size), np.int8)

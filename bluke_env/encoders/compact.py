@@ -18,7 +18,9 @@ LAYOUT = Layout(
     Field("hand", (NUM_CARDS,), "the cards held"),
     Field("turned_card", (NUM_CARDS,), "the turned card; empty until the cut"),
     Field("trick", (NUM_CARDS,), "the cards in the unfinished trick"),
-    Field("played", (MAX_PLAYERS, NUM_CARDS), "the cards each seat has played this hand, that trick included"),
+    Field(
+        "played", (MAX_PLAYERS, NUM_CARDS), "the cards each seat has played this hand, that trick included"
+    ),
     Field("voids", (MAX_PLAYERS, NUM_SUITS), "the suits each seat has failed to follow"),
     Field("bids", (MAX_PLAYERS, MAX_HAND_SIZE), "each seat's bid as a count; empty before it bids"),
     Field("tricks_won", (MAX_PLAYERS, MAX_HAND_SIZE), "each seat's tricks as a count"),
@@ -32,7 +34,11 @@ LAYOUT = Layout(
     Field("dealer", (MAX_PLAYERS,), "the dealer"),
     Field("to_act", (MAX_PLAYERS,), "the seat to act"),
     Field("winning", (MAX_PLAYERS,), "the seat with the best card in the unfinished trick"),
-    Field("lead", (_LEAD_LEVELS,), "whether the observer leads the best other total by −140, −120, … 140 or more"),
+    Field(
+        "lead",
+        (_LEAD_LEVELS,),
+        "whether the observer leads the best other total by −140, −120, … 140 or more",
+    ),
     Field("hands_left", (_HANDS_LEFT_BITS,), "the hands after this one, in binary"),
 )
 _AT = LAYOUT.offsets()

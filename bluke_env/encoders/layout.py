@@ -42,7 +42,8 @@ class Layout:
 
     def offsets(self) -> Any:
         """Where each field starts, as a named tuple, which compiled code reads as constants."""
-        return namedtuple("Offsets", [field.name for field in self.fields])(*self._starts)
+        offsets: Any = namedtuple("Offsets", [field.name for field in self.fields])  # type: ignore[misc]
+        return offsets(*self._starts)
 
     def space(self, dtype: Any = np.float32) -> Box:
         sizes = [field.size for field in self.fields]

@@ -6,12 +6,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from bluke_env.encoders.suits import first_suit, relabel_cards
 from bluke_env.engine.bits import below
 from bluke_env.engine.cards import NUM_ACTIONS, NUM_CARDS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import first_action, legal_choices
 from bluke_env.engine.state import PLAYING, Array, TableArray
-from bluke_env.encoders.suits import first_suit, relabel_cards
 
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
 
@@ -23,7 +23,9 @@ def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) ->
     lanes = width.literal_value
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        flags = builder.bitcast(builder.trunc(args[2], ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes))
+        flags = builder.bitcast(
+            builder.trunc(args[2], ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes)
+        )
         values = builder.zext(flags, ir.VectorType(ir.IntType(8), lanes))
         address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
         builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)

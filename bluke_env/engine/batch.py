@@ -21,6 +21,13 @@ def start_next_matches(tables: TableArray, rows: Array) -> None:
 
 
 @compiled
+def skip_hands(tables: TableArray, hands: Array) -> None:
+    for row in range(len(tables)):
+        for _ in range(hands[row]):
+            next_hand(tables[row])
+
+
+@compiled
 def first_illegal(tables: TableArray, rows: Array, actions: Array) -> int:
     """The index of the first illegal action, or -1."""
     for index in range(len(rows)):

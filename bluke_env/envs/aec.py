@@ -14,7 +14,14 @@ from bluke_env.engine.cards import NO_SUIT, NUM_ACTIONS
 from bluke_env.engine.rng import next_match_seed
 from bluke_env.engine.state import RULES_VERSION, Array
 from bluke_env.envs.options import parse_options, warn_of_substitution
-from bluke_env.errors import BlukeError, IllegalActionError, as_integer, checked_choice, checked_integer, suggestion
+from bluke_env.errors import (
+    BlukeError,
+    IllegalActionError,
+    as_integer,
+    checked_choice,
+    checked_integer,
+    suggestion,
+)
 from bluke_env.game import Game, finished_hand_of, illegal_action, tables_of
 from bluke_env.render import RENDER_MODES, render_game
 from bluke_env.rewards import REWARDS, pay_hand
@@ -35,20 +42,26 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         "is_parallelizable": False,
     }
 
-    def __init__(self, render_mode: str | None = None, render_seat: int | None = None, **options: Any) -> None:
+    def __init__(
+        self, render_mode: str | None = None, render_seat: int | None = None, **options: Any
+    ) -> None:
         super().__init__()
         self._options = parse_options(options)
         self.rules = self._options.rules
         self.encoder = self._options.encoder
         self.render_mode = checked_choice("render_mode", render_mode, (None, *RENDER_MODES))
         last_seat = self.rules.num_players - 1
-        self.render_seat = None if render_seat is None else checked_integer("render_seat", render_seat, 0, last_seat)
+        self.render_seat = (
+            None if render_seat is None else checked_integer("render_seat", render_seat, 0, last_seat)
+        )
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.num_players)]
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {agent: self._options.observation_space() for agent in self.possible_agents}
         self.action_spaces = {agent: spaces.Discrete(NUM_ACTIONS) for agent in self.possible_agents}
         self.state_space = STATE_LAYOUT.space()
-        self._seat_arrays = {agent: np.array([seat], np.int64) for seat, agent in enumerate(self.possible_agents)}
+        self._seat_arrays = {
+            agent: np.array([seat], np.int64) for seat, agent in enumerate(self.possible_agents)
+        }
         self._encoded = np.empty((1, self.encoder.layout.size), self.encoder.batch_dtype)
         self._game: Game | None = None
         self._has_warned = False
@@ -93,7 +106,13 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self._require_agents()
         agent = self.agent_selection
         observation = self.observe(agent) if observe else None
-        return observation, self._cumulative_rewards[agent], self.terminations[agent], False, self._info(agent)
+        return (
+            observation,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            False,
+            self._info(agent),
+        )
 
     def view(self, agent: str) -> PlayerView:
         """All that the agent's seat may know, in plain ids."""
@@ -168,7 +187,9 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         try:
             return self._seat_arrays[agent]
         except (KeyError, TypeError):
-            raise BlukeError(f"agent must be one of {', '.join(self.possible_agents)}, not {agent!r}") from None
+            raise BlukeError(
+                f"agent must be one of {', '.join(self.possible_agents)}, not {agent!r}"
+            ) from None
 
     def _require_agents(self) -> None:
         if not self.agents:

@@ -178,7 +178,11 @@ class BatchEnv:
         self._observe(block)
 
     def _observe(self, block: slice) -> None:
-        records, seats, canonical = self._tables.records[block], self._seats[block], self._options.canonical_suits
+        records, seats, canonical = (
+            self._tables.records[block],
+            self._seats[block],
+            self._options.canonical_suits,
+        )
         seats[:] = records["seat"]
         fill_masks(records, seats, canonical, self._masks[block])
         self.encoder._fill(records, seats, canonical, self._encoded[block])
@@ -193,3 +197,8 @@ class BatchEnv:
     def _require_reset(self) -> None:
         if not self._started:
             raise BlukeError("call reset() before using the environment")
+
+
+def tables_behind(env: BatchEnv) -> Tables:
+    """The environment's own tables, for callers in this project that move some and not others."""
+    return env._tables

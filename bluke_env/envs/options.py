@@ -36,7 +36,7 @@ def parse_options(keywords: dict[str, Any]) -> Options:
         if name not in known:
             hint = suggestion(name, known) or f"; the options are {', '.join(known)}"
             raise BlukeError(f"unknown option {name!r}{hint}")
-    given = _DEFAULTS | keywords
+    given: dict[str, Any] = _DEFAULTS | keywords
     on_illegal = checked_choice("on_illegal", given["on_illegal"], ("raise", "substitute"))
     return Options(
         rules=Rules(**{name: given[name] for name in RULE_OPTIONS if name in given}),

@@ -20,14 +20,18 @@ def table_text(game: Game, seat: int | None = None) -> str:
         label = f"{'>' if each == view.to_act else ' '} {name}{' (dealer)' * (each == view.dealer)}"
         hand = views[each].hand
         cards = hand_text(hand) if seat in (None, each) else f"({len(hand)} hidden)"
-        rows.append([label, str(view.bids[each] or "-"), str(view.tricks_won[each]), str(view.scores[each]), cards])
+        rows.append(
+            [label, str(view.bids[each] or "-"), str(view.tricks_won[each]), str(view.scores[each]), cards]
+        )
     lines = [heading_text(view), _aligned(rows, left=(0, 4))]
     if view.last_trick:
         lines.append(f"Last trick: {trick_text(view.last_trick, names)}")
     if view.trick:
         lines.append(f"This trick: {trick_text(view.trick, names)}")
     assert view.to_act is not None
-    return "\n".join([*lines, f"{names[view.to_act]} to {'cut or tap' if view.phase == 'cut' else view.phase}"])
+    return "\n".join(
+        [*lines, f"{names[view.to_act]} to {'cut or tap' if view.phase == 'cut' else view.phase}"]
+    )
 
 
 def heading_text(view: PlayerView) -> str:
@@ -58,7 +62,9 @@ def score_sheet_text(game: Game, names: Sequence[str]) -> str:
     for hand in game.score_sheet:
         entries = zip(hand.tricks_won, hand.bids, hand.points, hand.totals, strict=True)
         cells = [f"{won}/{bid} {points:+6} {total:5}" for won, bid, points, total in entries]
-        rows.append([str(hand.number), str(hand.hand_size), action_name(hand.turned_card, symbols=True), *cells])
+        rows.append(
+            [str(hand.number), str(hand.hand_size), action_name(hand.turned_card, symbols=True), *cells]
+        )
     return _aligned(rows)
 
 

@@ -1,0 +1,65 @@
+"""One agent against copies of one opponent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bluke_agents.arena.matches import Results, play_deal_sets
+from bluke_agents.arena.statistics import mean_of, rate_of
+from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name
+from bluke_env import Rules
+from bluke_env.errors import checked_integer, checked_seed
+from bluke_env.game import rules_with
+from bluke_env.tables import evaluation_seeds
+
+MAX_DEALS = 1_000_000
+DEALS_PER_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Means a match, each with its 95% interval over deal sets."""
+
+    agent: str
+    against: str
+    players: int
+    deals: int
+    seed: int
+    margin: float
+    margin_ci95: tuple[float, float]
+    win_rate: float
+    win_rate_ci95: tuple[float, float]
+    bids_made: float
+    bids_made_ci95: tuple[float, float]
+
+
+def evaluate(
+    agent: AgentSpec, against: AgentSpec = "heuristic", *, deals: int = 200, seed: int = 0, **options: Any
+) -> Evaluation:
+    """Play `deals` deal sets, each once with the agent in every seat. `options` are the rule options."""
+    seed = checked_seed(seed)
+    batches = duel(agent, against, rules_with(None, options), deals, seed)
+    return summarize(Results.joined(list(batches)), spec_name(agent), spec_name(against), seed)
+
+
+def duel(agent: AgentSpec, against: AgentSpec, rules: Rules, deals: int, seed: int) -> Iterator[Results]:
+    seeds = evaluation_seeds(seed, checked_deals(deals))
+    lineup = [make_batch_agent(agent, 0), *[make_batch_agent(against, 1)] * (rules.num_players - 1)]
+    for start in range(0, deals, DEALS_PER_BATCH):
+        yield play_deal_sets(rules, lineup, seeds[start : start + DEALS_PER_BATCH])
+
+
+def checked_deals(deals: int) -> int:
+    """An interval needs two deal sets."""
+    return checked_integer("deals", deals, 2, MAX_DEALS)
+
+
+def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluation:
+    """The figures for the first place of the lineup."""
+    margin = mean_of(results.margins[:, 0])
+    wins, made = rate_of(results.wins[:, 0]), rate_of(results.bids_made[:, :, 0].mean(1))
+    deals, _, players = results.scores.shape
+    return Evaluation(
+        agent, against, players, deals, seed,
+        margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
+    )  # fmt: skip

@@ -1,0 +1,82 @@
+"""Playing whole matches between agents on the batch engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bluke_agents.agent import BatchAgent
+from bluke_agents.seating import Seating
+from bluke_env import Rules
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import MAX_HAND_SIZE, Array, TableArray
+from bluke_env.tables import MatchLog, Tables
+
+_COUNTS = MAX_HAND_SIZE + 1
+
+
+@dataclass(frozen=True)
+class Results:
+    """Duplicate deal sets. Arrays run by deal set, rotation of the seats, and place in the lineup."""
+
+    scores: Array
+    bids_made: Array  # the share of its hands in which each place made its bid
+    outcomes: Array  # [place, hand size, bid, tricks taken]: how many hands went that way
+    logs: tuple[MatchLog, ...]  # in the same order, if they were asked for
+
+    @property
+    def margins(self) -> Array:
+        # In whole numbers until the last step, so that equal play cancels exactly.
+        players = self.scores.shape[-1]
+        totals = players * self.scores - self.scores.sum(-1, keepdims=True)
+        return totals.sum(1) / (players * (players - 1))
+
+    @property
+    def wins(self) -> Array:
+        best = self.scores == self.scores.max(-1, keepdims=True)
+        return (best / best.sum(-1, keepdims=True)).mean(1)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            scores=np.concatenate([part.scores for part in parts]),
+            bids_made=np.concatenate([part.bids_made for part in parts]),
+            outcomes=np.sum([part.outcomes for part in parts], axis=0),
+            logs=tuple(log for part in parts for log in part.logs),
+        )
+
+
+def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log: bool = False) -> Results:
+    """Play each seed once for every seat. In rotation r, place p of the lineup sits in seat p + r."""
+    players = rules.num_players
+    tables = Tables([rules], len(seeds) * players, log=log)
+    tables.start(np.repeat(seeds, players))
+    places = (np.arange(players) - tables.all_rows[:, None]) % players  # by row and seat
+
+    agents = list({id(agent): agent for agent in lineup}.values())
+    seating = Seating(tables, agents)
+    seating.occupants[:, :players] = np.array([agents.index(agent) for agent in lineup])[places]
+    outcomes = np.zeros((players, _COUNTS, _COUNTS, _COUNTS), np.int64)
+    made = np.zeros((len(tables), players), np.int64)
+    for _ in rules.hand_sizes:
+        while seating.move_agents():
+            pass
+        _tally_hands(tables.records, places, outcomes, made)
+        tables.settle()
+
+    scores = np.empty_like(made)
+    np.put_along_axis(scores, places, tables.records["scores"][:, :players], axis=1)
+    shape = (len(seeds), players, players)
+    logs = tuple(map(tables.match_log, range(len(tables)))) if log else ()
+    return Results(scores.reshape(shape), made.reshape(shape) / len(rules.hand_sizes), outcomes, logs)
+
+
+@compiled
+def _tally_hands(tables: TableArray, places: Array, outcomes: Array, made: Array) -> None:
+    for row in range(len(tables)):
+        table = tables[row]
+        for seat in range(table.players):
+            place = places[row, seat]
+            outcomes[place, table.hand_size, table.bids[seat], table.tricks[seat]] += 1
+            made[row, place] += table.tricks[seat] >= table.bids[seat]

@@ -1,0 +1,39 @@
+"""The `bluke` command. Each subcommand is a module here with a `main(arguments)`."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from bluke_env.errors import BlukeError, checked_choice
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "train": "train an agent by self-play",
+    "evaluate": "play an agent against an opponent on duplicate deals",
+    "speed": "measure the environments beside their peers",
+}
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: bluke COMMAND [--help]\n")
+        print("\n".join(f"  {command:<12}{summary}" for command, summary in COMMANDS.items()))
+        return 0
+    try:
+        command = importlib.import_module(f"bluke_agents.cli.{checked_choice('the command', name, COMMANDS)}")
+        return command.main(rest) or 0
+    except KeyboardInterrupt:
+        print("\nbluke: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; keep Python from flushing to it at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (BlukeError, OSError, MemoryError) as error:
+        print(f"bluke: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1

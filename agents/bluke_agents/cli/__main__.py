@@ -1,0 +1,3 @@
+from bluke_agents.cli import main
+
+raise SystemExit(main())

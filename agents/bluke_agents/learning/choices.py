@@ -1,0 +1,69 @@
+"""The choices open to a seat, and which of the network's outputs score each.
+
+Each choice is scored by two outputs added together: one for its slot or bid, and one for its role,
+such as "cheapest winner in trumps", which all cards in that role share.
+"""
+
+from bluke_agents.learning.slots import cards_in_play, slot_in_suit, suit_order
+from bluke_env.engine.bits import count, lowest
+from bluke_env.engine.cards import (
+    FIRST_BID,
+    LOW_BLUKE,
+    NUM_RANKS,
+    NUM_SUITS,
+    TAP,
+    cards_above,
+    suit_cards,
+    suit_of,
+)
+from bluke_env.engine.hidden import unseen_cards
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import legal_choices
+from bluke_env.engine.state import BIDDING, CUTTING, Array, Table
+from bluke_env.engine.tricks import winning_cards
+
+MAX_CHOICES = 16  # 13 would do, but a softmax over less than a whole vector register is far slower
+NO_ACTION = -1
+
+_ROLES_PER_SUIT = 24
+_NO_ROLE = TAP  # slots and bids take the outputs below this one
+_FIRST_ROLE = _NO_ROLE + 1
+NUM_SCORES = _FIRST_ROLE + NUM_SUITS * _ROLES_PER_SUIT
+
+
+@compiled
+def has_choice(table: Table) -> bool:
+    """Whether the move matters. The cut changes nobody's odds, so the network always taps."""
+    return table.phase != CUTTING and count(legal_choices(table)) > 1
+
+
+@compiled
+def write_choices(table: Table, actions: Array, scorers: Array) -> None:
+    """Fill `actions[choice]`, padded with `NO_ACTION`, and the two outputs `scorers[:, choice]`."""
+    for choice in range(MAX_CHOICES):
+        is_bid = table.phase == BIDDING and choice < table.hand_size
+        actions[choice] = FIRST_BID + choice if is_bid else NO_ACTION
+        scorers[0, choice] = FIRST_BID + choice
+        scorers[1, choice] = _NO_ROLE
+    if table.phase == BIDDING:
+        return
+    order, in_play, legal = suit_order(table), cards_in_play(table), legal_choices(table)
+    for choice in range(count(legal)):
+        card = lowest(legal)
+        legal &= legal - 1
+        actions[choice] = scorers[0, choice] = card
+        if card < LOW_BLUKE:
+            suit = suit_of(card)
+            place = (order[1] == suit) + 2 * (order[2] == suit) + 3 * (order[3] == suit)
+            scorers[0, choice] = NUM_RANKS * place + slot_in_suit(card, in_play)
+            scorers[1, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
+
+
+@compiled
+def _role(table: Table, card: int) -> int:
+    held = table.hands[table.seat] & suit_cards(suit_of(card))
+    winners = held & winning_cards(table) if table.trick_size else 0
+    is_lowest, is_highest = card == lowest(held), not held & cards_above(card)
+    is_master = not unseen_cards(table, table.seat) & cards_above(card)
+    winning = (winners >> card & 1) + (card == lowest(winners))  # 2 for the cheapest winner
+    return is_lowest + 2 * is_highest + 4 * is_master + 8 * winning

@@ -1,0 +1,99 @@
+"""The agent that plays a network's policy: `ppo`, a run folder or a weights file."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.learning.choices import NO_ACTION
+from bluke_agents.learning.decisions import Decisions, split_forced
+from bluke_agents.learning.network import Network, Outputs
+from bluke_agents.learning.weights import load_weights
+from bluke_env import BlukeError, PlayerView
+from bluke_env.engine.cards import NUM_ACTIONS, TAP
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.rng import random_fraction
+from bluke_env.engine.state import Array, TableArray
+from bluke_env.errors import checked_choice
+
+_ONLY_ROW = np.zeros(1, np.int64)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What the network thinks of a position."""
+
+    policy: dict[int, float]  # by legal action
+    tricks: tuple[float, ...]  # the chance that the seat ends the hand with 0, 1, ... tricks
+
+
+class NetworkAgent(BatchAgent):
+    """Plays the network's likeliest action or, above `temperature` 0, samples from its policy.
+
+    With `goal="margin"`, a network that was trained to win is not shown the scores.
+    """
+
+    def __init__(
+        self, seed: int = 0, weights: str | Network = "ppo", temperature: float = 0.0, goal: str = "win"
+    ) -> None:
+        super().__init__(seed)
+        if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
+            raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
+        self.temperature = temperature
+        self.network = weights if isinstance(weights, Network) else load_weights(weights)
+        self.sees_scores = (
+            checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
+        )
+
+    def probabilities(self, view: PlayerView) -> Array:
+        """The chance that `act` takes each of the 69 actions."""
+        views = views_to_act(view)
+        forced, choosing = split_forced(views, _ONLY_ROW)
+        if not len(choosing):
+            return np.eye(1, NUM_ACTIONS, forced[0])[0]
+        decisions, outputs = self._think(views, _ONLY_ROW)
+        legal = decisions.actions[0] != NO_ACTION
+        return np.bincount(decisions.actions[0, legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
+
+    def advise(self, view: PlayerView) -> Advice:
+        views = views_to_act(view)
+        if view.phase == "cut":
+            return Advice({TAP: 1.0}, ())
+        decisions, outputs = self._think(views, _ONLY_ROW)
+        policy = dict(zip(decisions.actions[0].tolist(), outputs.log_policy[0].exp().tolist(), strict=True))
+        further = outputs.log_forecast[0, : decisions.tricks_left[0] + 1].exp().tolist()
+        tricks = (*[0.0] * view.tricks_won[view.seat], *further)
+        return Advice({action: policy[action] for action in view.legal_actions}, tricks)
+
+    def _choose(self, views: TableArray) -> Array:
+        actions, rows = split_forced(views, np.arange(len(views)))
+        if len(rows):
+            decisions, outputs = self._think(views, rows)
+            _draw_actions(views, rows, decisions.actions, self._chances(outputs), actions)
+        return actions
+
+    def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
+        decisions = Decisions.at(views, rows, self.sees_scores)
+        with torch.inference_mode():
+            return decisions, self.network(decisions)
+
+    def _chances(self, outputs: Outputs) -> Array:
+        log_policy = outputs.log_policy.cpu().numpy().astype(np.float64)
+        if self.temperature == 0:
+            return np.eye(log_policy.shape[1])[log_policy.argmax(1)]
+        weights = np.exp((log_policy - log_policy.max(1, keepdims=True)) / self.temperature) * (
+            log_policy > -1e8
+        )
+        return weights / weights.sum(1, keepdims=True)
+
+
+@compiled
+def _draw_actions(views: TableArray, rows: Array, choices: Array, chances: Array, actions: Array) -> None:
+    for index in range(len(rows)):
+        draw = random_fraction(views[rows[index]])
+        for choice in range(choices.shape[1]):
+            if draw >= 0 and chances[index, choice] > 0:
+                actions[rows[index]] = choices[index, choice]
+            draw -= chances[index, choice]

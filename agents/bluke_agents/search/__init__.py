@@ -1,0 +1,1 @@
+"""Agents that search sampled deals."""

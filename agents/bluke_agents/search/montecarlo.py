@@ -1,0 +1,83 @@
+"""The `montecarlo` agent: try every move on the same sampled deals, and keep the best on average."""
+
+import numpy as np
+
+from bluke_agents.agent import BatchAgent
+from bluke_agents.search.playout import distinct_cards, play_out, redeal
+from bluke_env.engine.bits import count, lowest
+from bluke_env.engine.cards import FIRST_BID, NUM_CARDS, TAP
+from bluke_env.engine.hidden import EVEN_ODDS, count_deals, new_deal_counts
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import apply_action
+from bluke_env.engine.scoring import hand_margin, points
+from bluke_env.engine.state import BIDDING, CUTTING, TABLE, Array, Table, TableArray
+from bluke_env.errors import checked_integer
+
+MAX_WORLDS = 1_000_000
+
+
+class MonteCarloAgent(BatchAgent):
+    """Samples `worlds` deals a move, and plays each out by the heuristic's rules."""
+
+    def __init__(self, seed: int = 0, worlds: int = 512) -> None:
+        super().__init__(seed)
+        self.worlds = checked_integer("worlds", worlds, 1, MAX_WORLDS)
+
+    def _choose(self, views: TableArray) -> Array:
+        actions = np.empty(len(views), np.int64)
+        _fill_actions(views, self.worlds, new_deal_counts(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions)
+        return actions
+
+
+@compiled
+def _fill_actions(
+    views: TableArray, worlds: int, deals: Array, scratch: TableArray, totals: Array, actions: Array
+) -> None:
+    for row in range(len(views)):
+        view = views[row]
+        totals[:] = 0.0
+        if view.phase == CUTTING:
+            actions[row] = TAP
+        elif view.phase == BIDDING:
+            actions[row] = FIRST_BID + _best_bid(view, worlds, deals, scratch, totals) - 1
+        else:
+            actions[row] = _best_card(view, worlds, deals, scratch, totals)
+
+
+@compiled
+def _best_bid(view: Table, worlds: int, deals: Array, scratch: TableArray, totals: Array) -> int:
+    """The heuristic plays for tricks whatever it has bid, so one playout scores every bid."""
+    count_deals(view, view.seat, EVEN_ODDS, deals)
+    for _ in range(worlds):
+        redeal(view, deals)
+        scratch[0] = view
+        play_out(scratch[0])
+        for bid in range(1, view.hand_size + 1):
+            totals[bid] += points(bid, scratch[0].tricks[view.seat], view.shortfall_penalty)
+    return _best_of(totals, (2 << view.hand_size) - 2)
+
+
+@compiled
+def _best_card(view: Table, worlds: int, deals: Array, scratch: TableArray, totals: Array) -> int:
+    cards = distinct_cards(view)
+    if count(cards) > 1:
+        count_deals(view, view.seat, EVEN_ODDS, deals)
+        for _ in range(worlds):
+            redeal(view, deals)
+            untried = cards
+            while untried:
+                scratch[0] = view
+                apply_action(scratch[0], lowest(untried))
+                play_out(scratch[0])
+                totals[lowest(untried)] += hand_margin(scratch[0], view.seat)
+                untried &= untried - 1
+    return _best_of(totals, cards)
+
+
+@compiled
+def _best_of(totals: Array, candidates: int) -> int:
+    best = lowest(candidates)
+    while candidates:
+        best = lowest(candidates) if totals[lowest(candidates)] > totals[best] else best
+        candidates &= candidates - 1
+    return best

@@ -1,0 +1,34 @@
+"""What the search agents share: sampled worlds, the moves worth trying, and playing a hand out."""
+
+from bluke_agents.baselines.heuristic import sensible_action
+from bluke_env.engine.bits import lowest
+from bluke_env.engine.cards import cards_above
+from bluke_env.engine.hidden import EVEN_ODDS, deal_unseen, unseen_cards
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import apply_action
+from bluke_env.engine.state import HAND_OVER, Array, Table
+from bluke_env.engine.tricks import playable_cards
+
+
+@compiled
+def redeal(view: Table, deals: Array) -> None:
+    """Fill the other hands of a view uniformly, after `count_deals` with even odds."""
+    deal_unseen(view, view.seat, EVEN_ODDS, deals)
+
+
+@compiled
+def distinct_cards(table: Table) -> int:
+    """The playable cards, with only the lowest of any that no live card separates."""
+    cards = left = playable_cards(table, table.hands[table.seat])
+    live = left | unseen_cards(table, table.seat) | (1 << table.best_card if table.trick_size else 0)
+    while left:
+        higher = live & cards_above(lowest(left))
+        cards &= ~(higher & -higher)
+        left &= left - 1
+    return cards
+
+
+@compiled
+def play_out(table: Table) -> None:
+    while table.phase != HAND_OVER:
+        apply_action(table, sensible_action(table))

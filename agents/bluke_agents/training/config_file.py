@@ -1,0 +1,91 @@
+"""Reading presets and TOML files, and layering them into a checked `TrainConfig`."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import ValidationError
+
+from bluke_agents.training.config import TrainConfig
+from bluke_env import BlukeError
+from bluke_env.errors import suggestion
+from bluke_env.files import open_text
+
+CONFIG_FORMAT = 1
+MAX_CONFIG_CHARACTERS = 1_000_000
+
+Settings = dict[str, Any]
+
+_LENGTHS = ("minutes", "updates")
+
+
+def presets() -> dict[str, Path]:
+    """The wheel carries the presets beside this file; a checkout keeps them in configs/."""
+    packaged = Path(__file__).with_name("presets")
+    folder = packaged if packaged.is_dir() else Path(__file__).parents[3] / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_settings(name_or_file: str) -> Settings:
+    """The settings that a preset or file gives, checked."""
+    known = presets()
+    path = known.get(name_or_file.lower(), Path(name_or_file).expanduser())
+    if not path.exists():
+        raise BlukeError(
+            f"config {name_or_file!r} is neither a file nor a preset ({', '.join(known)})"
+            f"{suggestion(name_or_file, known)}"
+        )
+    settings = _parse(path)
+    if (version := settings.pop("format_version", CONFIG_FORMAT)) != CONFIG_FORMAT:
+        raise BlukeError(f"{path}: its format_version is {version!r}, but this release reads {CONFIG_FORMAT}")
+    return resolve(str(path), settings).model_dump(include=set(settings))
+
+
+def _parse(path: Path) -> Settings:
+    with open_text(path) as file:
+        text = file.read(MAX_CONFIG_CHARACTERS + 1)
+    if len(text) > MAX_CONFIG_CHARACTERS:
+        raise BlukeError(
+            f"{path} is too large for a config: the limit is {MAX_CONFIG_CHARACTERS:,} characters"
+        )
+    try:
+        parsed = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        cause = str(error).replace("Cannot overwrite a value", "a key is repeated")
+        lines, line = text.split("\n"), re.search(r"at line (\d+)", cause)
+        quoted = lines[int(line[1]) - 1] if line else lines[-1]
+        raise BlukeError(f"{path} is not valid TOML: {cause}: {quoted.strip()[:80]!r}") from None
+    settings: Settings = {}
+    for key, value in parsed.items():
+        name = key.lower().replace("-", "_")
+        if name in settings:
+            raise BlukeError(f"{path}: the key {name!r} is repeated")
+        settings[name] = value
+    return settings
+
+
+def resolve(source: str, *layers: Settings) -> TrainConfig:
+    """Later layers override earlier ones. Errors name `source`."""
+    merged: Settings = {}
+    for layer in layers:
+        if any(name in layer for name in _LENGTHS):
+            merged |= dict.fromkeys(_LENGTHS)
+        merged |= layer
+    try:
+        return TrainConfig(**merged)
+    except ValidationError as error:
+        raise BlukeError(f"{source}: {'; '.join(map(_describe, error.errors()))}") from None
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key!r}{suggestion(key, TrainConfig.model_fields)}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key} {message.removeprefix('Input ')}, not {problem['input']!r}" if key else message
+
+
+def config_toml(config: TrainConfig) -> str:
+    return tomli_w.dumps({"format_version": CONFIG_FORMAT} | config.model_dump(exclude_none=True))

@@ -1,0 +1,110 @@
+"""The files of a run."""
+
+import contextlib
+import io
+import json
+import pickle
+import time
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import torch
+
+from bluke_agents.learning.weights import VERSIONS, WEIGHTS_FILE, check_versions
+from bluke_env import BlukeError
+from bluke_env.files import write_whole
+
+RUNS = Path("runs")
+METRICS_FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.checkpoint = path / "checkpoint.pt"
+        self.weights = path / WEIGHTS_FILE
+        self.best_weights = path / "best.safetensors"
+        self.metrics = path / "metrics.jsonl"
+        self.curve = path / "curve.png"
+        self.evaluation = path / "evaluation.json"
+        self.tensorboard = path / "tensorboard"
+        self._lock = path / ".lock"
+
+    def check_unused(self) -> None:
+        if self.checkpoint.exists():
+            raise BlukeError(
+                f"{self.path} already holds a run: continue it with --resume, or choose another --out"
+            )
+        if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - {self._lock}):
+            raise BlukeError(f"{self.path} exists and is not an empty folder: choose another --out")
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Make the folder, and keep any other run out of it."""
+        lock = filelock.FileLock(self._lock, timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise BlukeError(f"another process is training in {self.path}") from None
+        except OSError as error:
+            raise BlukeError(f"cannot write to {self.path}: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        torch.save(VERSIONS | state, content)
+        write_whole(self.checkpoint, content.getvalue())
+
+    def load_checkpoint(self) -> dict[str, Any]:
+        if not self.checkpoint.is_file():
+            raise BlukeError(f"there is no run to resume in {self.path}: it has no {self.checkpoint.name}")
+        try:
+            # torch.load does not compare the archive's checksums.
+            with zipfile.ZipFile(self.checkpoint) as archive:
+                if archive.testzip() is not None:
+                    raise zipfile.BadZipFile
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            check_versions(state if isinstance(state, dict) else {})
+        except BlukeError as error:
+            raise BlukeError(f"{self.checkpoint}: {error}") from None
+        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, OSError):
+            raise BlukeError(
+                f"{self.checkpoint} is damaged or is not a checkpoint; "
+                f"--init {self.weights} starts a new run from the run's weights"
+            ) from None
+        return state
+
+    def append_metrics(self, row: dict[str, float]) -> None:
+        with self.metrics.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"format_version": METRICS_FORMAT} | row) + "\n")
+
+    def read_metrics(self) -> Iterator[dict[str, float]]:
+        if self.metrics.exists():
+            with self.metrics.open(encoding="utf-8-sig") as file:
+                for line in file:
+                    with contextlib.suppress(json.JSONDecodeError):  # a kill can cut a line short
+                        yield json.loads(line)
+
+    def drop_metrics_after(self, update: int) -> None:
+        """Forget the updates that were logged after the checkpoint: they are about to be made again."""
+        rows = (row for row in self.read_metrics() if row["update"] <= update)
+        write_whole(self.metrics, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def new_run_path(name: str) -> Path:
+    return RUNS / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+
+
+def latest_run_path() -> Path:
+    checkpoints = list(RUNS.glob("*/checkpoint.pt"))
+    if not checkpoints:
+        raise BlukeError(f"there is no run to resume under {RUNS}/: name its folder with --out")
+    return max(checkpoints, key=lambda path: path.stat().st_mtime).parent

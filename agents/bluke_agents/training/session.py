@@ -1,0 +1,166 @@
+"""A training run from start to finish: the clock, ratings, logs, checkpoints and Ctrl-C."""
+
+import contextlib
+import signal
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from bluke_agents.agent import BatchAgent
+from bluke_agents.arena.evaluation import evaluate
+from bluke_agents.learning.policy import NetworkAgent
+from bluke_agents.learning.weights import save_weights
+from bluke_agents.specs import make_batch_agent
+from bluke_agents.training.config_file import config_toml
+from bluke_agents.training.curve import draw_curve
+from bluke_agents.training.plan import Plan
+from bluke_agents.training.ppo import DivergedError
+from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.trainer import Trainer
+from bluke_env.files import write_whole
+
+Row = dict[str, float]
+
+_RATING_SEED = 1  # the closing evaluation has seed 0, so the best weights are not chosen on its deals
+
+
+@dataclass
+class _Tally:
+    seconds: float = 0.0
+    choices: int = 0
+    best_rating: float = float("-inf")
+
+
+class Session:
+    """Building one checks all that can be checked. Nothing is written until `run`."""
+
+    def __init__(self, plan: Plan, ranks: Ranks) -> None:
+        self._plan, self._config, self._folder, self._ranks = plan, plan.config, plan.folder, ranks
+        if plan.checkpoint is None and ranks.writes:
+            plan.folder.check_unused()
+        if plan.config.threads is not None:
+            torch.set_num_threads(plan.config.threads)
+        self._rival: BatchAgent = make_batch_agent(plan.config.rating_opponent)
+        self.trainer = Trainer(plan.config, ranks, fresh=plan.checkpoint is None)
+        self._tally = _Tally()
+        if plan.checkpoint is not None:
+            self.trainer.load_state(plan.checkpoint["trainer"])
+            self._tally = _Tally(**plan.checkpoint["tally"])
+
+    @property
+    def progress(self) -> float:
+        by_updates = self.trainer.updates / self._config.updates if self._config.updates else 0.0
+        by_time = self._tally.seconds / 60 / self._config.minutes if self._config.minutes else 0.0
+        return min(max(by_updates, by_time), 1.0)
+
+    def run(self, report: Callable[[float, Row], None]) -> bool:
+        """Train, calling `report(progress, figures)` after each update. False if it was interrupted."""
+        with contextlib.ExitStack() as stack:
+            interrupted = stack.enter_context(_noting_interrupts())
+            log = stack.enter_context(self._logging()) if self._ranks.writes else None
+            self._save()
+            try:
+                for row in self._updates(interrupted):
+                    if log is not None:
+                        log(row)
+                        report(self.progress, row)
+            except DivergedError as error:
+                raise DivergedError(f"{error}; {self._folder.checkpoint} keeps the last good state") from None
+            self._save()
+            if self._ranks.writes:
+                draw_curve(
+                    list(self._folder.read_metrics()), self._config.rating_opponent, self._folder.curve
+                )
+        return self.progress == 1
+
+    def _updates(self, interrupted: threading.Event) -> Iterator[Row]:
+        tally, ratings = self._tally, self._config.ratings
+        if ratings and self.trainer.updates == 0:
+            yield self._position() | self._rate()
+        saved_at, started, stop = tally.seconds, None, False
+        while self.progress < 1 and not stop:
+            progress = self.progress
+            figures = self.trainer.update(progress)
+            # The clock starts after this process's first update, which may have had to compile.
+            started = time.perf_counter() - tally.seconds if started is None else started
+            reports = self._ranks.gather(
+                (time.perf_counter() - started, figures["batch_choices"], interrupted.is_set())
+            )
+            clocks, choices, interrupts = zip(*reports, strict=True)
+            tally.seconds, tally.choices, stop = clocks[0], tally.choices + sum(choices), any(interrupts)
+            rating = self._rate() if int(self.progress * ratings) > int(progress * ratings) else {}
+            yield self._position() | figures | rating
+            if tally.seconds - saved_at >= self._config.checkpoint_seconds:
+                self._save()
+                saved_at = tally.seconds
+
+    def _position(self) -> Row:
+        return {
+            "update": self.trainer.updates,
+            "seconds": self._tally.seconds,
+            "choices": self._tally.choices,
+        }
+
+    def _rate(self) -> Row:
+        """Margins against the rating opponent, always on the same deals. The best so far is kept."""
+        if not self._ranks.writes:
+            return {}
+        agent, config = NetworkAgent(weights=self.trainer.network), self._config
+        options = config.rule_options() | {"deals": config.rating_deals, "seed": _RATING_SEED}
+        results = [
+            evaluate(agent, self._rival, num_players=each, **options) for each in sorted({*config.players})
+        ]
+        plays_to_win = config.reward == "win"
+        rating = statistics.fmean(100 * each.win_rate if plays_to_win else each.margin for each in results)
+        if rating > self._tally.best_rating:
+            self._tally.best_rating = rating
+            save_weights(self.trainer.network, self._folder.best_weights, self._provenance())
+        row = {"rating": rating}
+        for each in results:
+            row[f"margin_{each.players}"] = each.margin
+            row[f"margin_{each.players}_spread"] = each.margin_ci95[1] - each.margin
+        return row
+
+    def _save(self) -> None:
+        state = self.trainer.state()
+        if self._ranks.writes:
+            settings = {"config": self._config.model_dump(), "file_settings": self._plan.file_settings}
+            self._folder.save_checkpoint({"trainer": state, "tally": asdict(self._tally), **settings})
+            write_whole(self._folder.config, config_toml(self._config))
+            save_weights(self.trainer.network, self._folder.weights, self._provenance())
+
+    def _provenance(self) -> dict[str, Any]:
+        return self._position() | self._config.rule_options() | {"reward": self._config.reward}
+
+    @contextlib.contextmanager
+    def _logging(self) -> Iterator[Callable[[Row], None]]:
+        with self._folder.held():
+            if self._plan.checkpoint is not None:
+                self._folder.drop_metrics_after(self.trainer.updates or -1)
+            with SummaryWriter(str(self._folder.tensorboard), purge_step=self._tally.choices + 1) as board:
+
+                def log(row: Row) -> None:
+                    self._folder.append_metrics(row)
+                    for name, value in row.items():
+                        board.add_scalar(name, value, self._tally.choices)
+
+                yield log
+
+
+@contextlib.contextmanager
+def _noting_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into an event, so that the run stops between updates."""
+    interrupted = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in numbers}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,56 @@
+"""Reading text as people save it, and writing files that are never half there."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from bluke_env.errors import BlukeError
+
+PathLike = str | os.PathLike[str]
+
+
+def open_text(path: PathLike) -> TextIO:
+    """Open UTF-8 or, as Windows tools often save it, UTF-16, with or without a byte-order mark."""
+    try:
+        with Path(path).open("rb") as file:
+            encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return Path(path).open(encoding=encoding, errors="replace")
+    except OSError as error:
+        raise BlukeError(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on the disk."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise BlukeError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_whole(path: PathLike, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse an output path before the work that would fill it."""
+    path = Path(path)
+    if path.is_dir():
+        raise BlukeError(f"cannot write {path}: it is a folder")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise BlukeError(f"cannot write {path}: {error.strerror}") from None
