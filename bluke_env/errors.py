@@ -1,10 +1,11 @@
 """The errors that bad input raises, and the checks that several entry points share."""
 
+import contextlib
 import difflib
 import importlib
 import operator
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -69,7 +70,18 @@ def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say in one line how to get it."""
     try:
         return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(_how_to_install(error, extra)) from None
+
+
+@contextlib.contextmanager
+def exit_without(extra: str) -> Iterator[None]:
+    """For scripts: if the imports inside fail, stop with that same line."""
+    try:
+        yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f'{error.name or module} is not installed: run pip install ".[{extra}]" in the Bluke checkout'
-        ) from None
+        raise SystemExit(_how_to_install(error, extra)) from None
+
+
+def _how_to_install(error: ImportError, extra: str) -> str:
+    return f'{error.name or extra} is not installed: run pip install ".[{extra}]" in the Bluke checkout'

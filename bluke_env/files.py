@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing files that are never half there."""
 
 import contextlib
+import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -12,12 +13,15 @@ from bluke_env.errors import BlukeError
 PathLike = str | os.PathLike[str]
 
 
+def text_encoding(start: bytes) -> str:
+    """UTF-8, with or without a byte-order mark, or UTF-16, as Windows tools often save it."""
+    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+
+
 def open_text(path: PathLike) -> TextIO:
-    """Open UTF-8 or, as Windows tools often save it, UTF-16, with or without a byte-order mark."""
     try:
-        with Path(path).open("rb") as file:
-            encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return Path(path).open(encoding=encoding, errors="replace")
+        file = Path(path).open("rb")  # noqa: SIM115 (the wrapper closes it)
+        return io.TextIOWrapper(file, text_encoding(file.peek(2)), errors="replace")
     except OSError as error:
         raise BlukeError(f"cannot read {path}: {error.strerror}") from None
 
@@ -45,8 +49,10 @@ def write_whole(path: PathLike, content: bytes | str) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse an output path before the work that would fill it."""
+def check_writable(path: PathLike | None) -> None:
+    """Refuse an output path, if there is one, before the work that would fill it."""
+    if path is None:
+        return
     path = Path(path)
     if path.is_dir():
         raise BlukeError(f"cannot write {path}: it is a folder")

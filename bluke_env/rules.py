@@ -64,8 +64,8 @@ def _checked_hand_sizes(sizes: Any) -> tuple[int, ...]:
         return STANDARD_HAND_SIZES
     if not (isinstance(sizes, list | tuple | range) or (isinstance(sizes, np.ndarray) and sizes.ndim == 1)):
         raise BlukeError(f"hand_sizes must be a list of sizes, such as [7], not {sizes!r}")
-    if not 1 <= len(sizes) <= MAX_HANDS:
-        raise BlukeError(f"hand_sizes must list 1 to {MAX_HANDS} hands, not {len(sizes):,}")
+    if not 1 <= len(sizes[: MAX_HANDS + 1]) <= MAX_HANDS:
+        raise BlukeError(f"hand_sizes must list 1 to {MAX_HANDS} hands")
     return tuple(checked_integer("each of hand_sizes", size, 1, MAX_HAND_SIZE) for size in sizes)
 
 

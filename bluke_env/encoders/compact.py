@@ -5,10 +5,12 @@ from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.suits import first_suit, relabel_cards, relabel_suit
 from bluke_env.encoders.writing import thermometer, write_bits
 from bluke_env.engine.bits import below
-from bluke_env.engine.cards import NO_CARD, NUM_CARDS, NUM_RANKS, NUM_SUITS
+from bluke_env.engine.cards import NUM_CARDS, NUM_RANKS, NUM_SUITS
+from bluke_env.engine.deal import turned_cards
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.seats import seat_after, steps_between
+from bluke_env.engine.seats import seat_after, seat_or_spare, steps_between
 from bluke_env.engine.state import HAND_OVER, MAX_HAND_SIZE, MAX_PLAYERS, Array, Table, TableArray
+from bluke_env.engine.tricks import trick_cards
 
 _SCORE_BITS = 17
 _HANDS_LEFT_BITS = 9
@@ -46,18 +48,13 @@ _AT = LAYOUT.offsets()
 
 @compiled
 def write_compact(table: Table, seat: int, first: int, row: Array) -> None:
-    trick = 0
-    for index in range(table.play_count - table.trick_size, table.play_count):
-        trick |= 1 << table.play_cards[index]
-    turned = 0 if table.turned_card == NO_CARD else 1 << table.turned_card
     write_bits(row, _AT.hand, relabel_cards(table.hands[seat], first), NUM_CARDS)
-    write_bits(row, _AT.turned_card, relabel_cards(turned, first), NUM_CARDS)
-    write_bits(row, _AT.trick, relabel_cards(trick, first), NUM_CARDS)
+    write_bits(row, _AT.turned_card, relabel_cards(turned_cards(table), first), NUM_CARDS)
+    write_bits(row, _AT.trick, relabel_cards(trick_cards(table), first), NUM_CARDS)
 
     best_other_score = table.scores[seat_after(table, seat, 1)]
     for steps in range(MAX_PLAYERS):
-        # The records of seats that are not in use are all zero.
-        other = seat_after(table, seat, steps) if steps < table.players else steps
+        other = seat_or_spare(table, seat, steps)
         _write_seat(table, other, steps, first, row)
         if 0 < steps < table.players:
             best_other_score = max(best_other_score, table.scores[other])
@@ -80,17 +77,21 @@ def write_compact(table: Table, seat: int, first: int, row: Array) -> None:
 
 
 @compiled
+def score_bits(score: int) -> int:
+    return abs(score) << 1 | (score < 0)
+
+
+@compiled
 def _write_seat(table: Table, seat: int, steps: int, first: int, row: Array) -> None:
     void_cards = relabel_cards(table.voids[seat], first)
     void_suits = 0
     for suit in range(NUM_SUITS):
         void_suits |= (void_cards >> NUM_RANKS * suit & 1) << suit
-    score = table.scores[seat]
     write_bits(row, _AT.played + steps * NUM_CARDS, relabel_cards(table.played[seat], first), NUM_CARDS)
     write_bits(row, _AT.voids + steps * NUM_SUITS, void_suits, NUM_SUITS)
     write_bits(row, _AT.bids + steps * MAX_HAND_SIZE, below(table.bids[seat]), MAX_HAND_SIZE)
     write_bits(row, _AT.tricks_won + steps * MAX_HAND_SIZE, below(table.tricks[seat]), MAX_HAND_SIZE)
-    write_bits(row, _AT.scores + steps * _SCORE_BITS, abs(score) << 1 | (score < 0), _SCORE_BITS)
+    write_bits(row, _AT.scores + steps * _SCORE_BITS, score_bits(table.scores[seat]), _SCORE_BITS)
 
 
 @compiled

@@ -43,9 +43,9 @@ def plain_action(action: int, first: int) -> int:
 
 
 @compiled
-def fill_plain_actions(tables: TableArray, actions: Array, plain: Array) -> None:
-    for row in range(len(tables)):
-        plain[row] = plain_action(actions[row], first_suit(tables[row], True))
+def fill_plain_actions(tables: TableArray, rows: Array, actions: Array, plain: Array) -> None:
+    for index in range(len(rows)):
+        plain[index] = plain_action(actions[index], first_suit(tables[rows[index]], True))
 
 
 @compiled

@@ -125,3 +125,9 @@ def turn_up(table: Table, card: int) -> None:
     table.turned_card = card
     table.trump = suit_of(card)
     table.phase = BIDDING
+
+
+@compiled
+def turned_cards(table: Table) -> int:
+    """The turned card as a set, which is empty before the cut."""
+    return 0 if table.turned_card == NO_CARD else 1 << table.turned_card

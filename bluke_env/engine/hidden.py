@@ -7,6 +7,7 @@ import numpy as np
 
 from bluke_env.engine.bits import count, highest, lowest
 from bluke_env.engine.cards import NO_CARD, NUM_CARDS
+from bluke_env.engine.deal import turned_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_fraction
 from bluke_env.engine.seats import seat_after
@@ -29,9 +30,7 @@ def conceal(table: Table, seat: int) -> None:
 def unseen_cards(table: Table, seat: int) -> int:
     """The cards that `seat` has not seen this hand: in other hands, or undealt."""
     seen = table.hands[seat] | table.played[0] | table.played[1] | table.played[2] | table.played[3]
-    if table.turned_card != NO_CARD:
-        seen |= 1 << table.turned_card
-    return table.full_deck & ~seen
+    return table.full_deck & ~(seen | turned_cards(table))
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 from bluke_env.engine.bits import count
 from bluke_env.engine.cards import FIRST_BID, NO_CARD, NUM_CARDS
-from bluke_env.engine.deal import clear_hand, deal, next_hand, opening_draw, start_match, turn_up
+from bluke_env.engine.deal import clear_hand, deal, next_hand, opening_draw, shuffle, start_match, turn_up
 from bluke_env.engine.hidden import count_deals, deal_unseen, unseen_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action, first_action, is_legal, legal_choices
@@ -22,6 +22,11 @@ def start(tables: TableArray, seed: Seed) -> None:
 @compiled
 def show_opening_draw(tables: TableArray, shown: Array) -> None:
     opening_draw(tables[0], shown)
+
+
+@compiled
+def shuffle_again(tables: TableArray) -> None:
+    shuffle(tables[0])
 
 
 @compiled

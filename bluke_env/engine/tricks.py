@@ -38,6 +38,14 @@ def winning_cards(table: Table) -> int:
 
 
 @compiled
+def trick_cards(table: Table) -> int:
+    cards = 0
+    for index in range(table.play_count - table.trick_size, table.play_count):
+        cards |= 1 << table.play_cards[index]
+    return cards
+
+
+@compiled
 def tricks_left(table: Table) -> int:
     """The tricks not yet won in this hand, the current one included."""
     return table.hand_size - table.tricks[0] - table.tricks[1] - table.tricks[2] - table.tricks[3]

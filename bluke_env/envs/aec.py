@@ -57,7 +57,9 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.num_players)]
         self.agents: list[str] = []
         self.observation_spaces = {agent: self._options.observation_space() for agent in self.possible_agents}
-        self.action_spaces = {agent: spaces.Discrete(NUM_ACTIONS) for agent in self.possible_agents}
+        self.action_spaces: dict[Any, spaces.Space[Any]] = {
+            agent: spaces.Discrete(NUM_ACTIONS) for agent in self.possible_agents
+        }
         self.state_space = STATE_LAYOUT.space()
         self._seat_arrays = {
             agent: np.array([seat], np.int64) for seat, agent in enumerate(self.possible_agents)

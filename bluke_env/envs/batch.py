@@ -88,7 +88,7 @@ class BatchEnv:
 
     def step(self, actions: Any) -> BatchStep:
         self._require_reset()
-        plain = self._plain_legal_actions(checked_actions(actions, self.num_envs))
+        plain = self._plain_legal_actions(self._tables.all_rows, checked_actions(actions, self.num_envs))
         self._tables.note(self._tables.all_rows, plain)
         finished: dict[int, MatchLog] = {}
 
@@ -134,11 +134,11 @@ class BatchEnv:
         """Stop the worker threads. A later step starts them again."""
         self._workers.close()
 
-    def _plain_legal_actions(self, actions: Array) -> Array:
-        records, rows, plain = self._tables.records, self._tables.all_rows, actions
+    def _plain_legal_actions(self, rows: Array, actions: Array) -> Array:
+        records, plain = self._tables.records, actions
         if self._options.canonical_suits:
             plain = np.empty_like(actions)
-            fill_plain_actions(records, actions, plain)
+            fill_plain_actions(records, rows, actions, plain)
         refused: list[int] = []
 
         def check(share: slice) -> None:
@@ -151,18 +151,18 @@ class BatchEnv:
         if self._options.substitutes_illegal:
             refused = np.flatnonzero((actions < 0) | (actions >= NUM_ACTIONS)).tolist()
             if not refused:
-                return self._substitute(plain.copy())
-        row = min(refused)
+                return self._substitute(rows, plain.copy())
+        row, action = rows[min(refused)], actions[min(refused)]
         view = canonical_view(self.view(row)) if self._options.canonical_suits else self.view(row)
-        raise illegal_action(view.seat, actions[row], view.legal_actions, f"table {row}: ")
+        raise illegal_action(view.seat, action, view.legal_actions, f"table {row}: ")
 
-    def _substitute(self, actions: Array) -> Array:
+    def _substitute(self, rows: Array, actions: Array) -> Array:
         if not self._has_warned:
             warn_of_substitution()
             self._has_warned = True
-        replaced = np.empty(self.num_envs, np.bool_)
-        replace_illegal(self._tables.records, self._tables.all_rows, actions, replaced)
-        self._illegal_actions += replaced
+        replaced = np.empty(len(rows), np.bool_)
+        replace_illegal(self._tables.records, rows, actions, replaced)
+        self._illegal_actions[rows] += replaced
         return actions
 
     def _advance(self, block: slice, actions: Array, finished: dict[int, MatchLog]) -> None:
@@ -178,14 +178,13 @@ class BatchEnv:
         self._observe(block)
 
     def _observe(self, block: slice) -> None:
-        records, seats, canonical = (
-            self._tables.records[block],
-            self._seats[block],
-            self._options.canonical_suits,
-        )
-        seats[:] = records["seat"]
-        fill_masks(records, seats, canonical, self._masks[block])
-        self.encoder._fill(records, seats, canonical, self._encoded[block])
+        records, seats = self._tables.records[block], self._seats[block]
+        seats[:] = self._observers(block)
+        fill_masks(records, seats, self._options.canonical_suits, self._masks[block])
+        self.encoder._fill(records, seats, self._options.canonical_suits, self._encoded[block])
+
+    def _observers(self, block: slice) -> Array:
+        return self._tables.records["seat"][block]
 
     def _result(self) -> BatchStep:
         observation = self._encoded.reshape(self.num_envs, *self.encoder.layout.shape)

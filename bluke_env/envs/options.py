@@ -16,6 +16,9 @@ from bluke_env.rules import Rules
 
 _DEFAULTS = {"reward": "points", "encoder": "compact", "canonical_suits": False, "on_illegal": "raise"}
 
+# The default of the views whose libraries' checkers step without the mask.
+SUBSTITUTING: dict[str, Any] = {"on_illegal": "substitute"}
+
 
 @dataclass(frozen=True)
 class Options:

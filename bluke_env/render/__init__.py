@@ -4,10 +4,11 @@ import sys
 import warnings
 from typing import Any
 
+from bluke_env.errors import import_extra
 from bluke_env.game import Game
 from bluke_env.render.text import table_text
 
-RENDER_MODES = ("ansi", "human")
+RENDER_MODES = ("ansi", "human", "rgb_array")
 
 
 def render_game(game: Game, mode: str | None, seat: int | None) -> Any:
@@ -15,6 +16,11 @@ def render_game(game: Game, mode: str | None, seat: int | None) -> Any:
     if mode is None:
         warnings.warn("render() shows nothing unless the environment has a render_mode", stacklevel=3)
         return None
+    if mode == "rgb_array":
+        import_extra("PIL", "pictures")
+        from bluke_env.render.picture import table_picture
+
+        return table_picture(game, seat)
     text = table_text(game, seat)
     if mode == "ansi":
         return text

@@ -7,10 +7,23 @@ from bluke_env.game import Game
 from bluke_env.notation import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS, action_name
 from bluke_env.view import Play, PlayerView
 
+YOU = "You"
 
-def table_text(game: Game, seat: int | None = None) -> str:
+
+def display_names(names: Sequence[str]) -> list[str]:
+    """Names that differ from each other, without the control characters that a terminal would obey."""
+    names = ["".join(letter if letter.isprintable() else "?" for letter in name) for name in names]
+    return [f"{name} {seat}" if names.count(name) > 1 else name for seat, name in enumerate(names)]
+
+
+def does(name: str, verb: str) -> str:
+    """`You bid`, but `player_0 bids`."""
+    return f"{name} {verb}{'' if name == YOU else 's'}"
+
+
+def table_text(game: Game, seat: int | None = None, names: Sequence[str] = ()) -> str:
     """The position from one seat, or with all hands open; the score sheet once the match is over."""
-    names = [f"player_{each}" for each in range(game.rules.num_players)]
+    names = names or [f"player_{each}" for each in range(game.rules.num_players)]
     if game.is_over:
         return f"{score_sheet_text(game, names)}\n{result_text(game, names)}"
     views = [game.view(each) for each in range(len(names))]
@@ -58,10 +71,10 @@ def trick_text(plays: Iterable[Play], names: Sequence[str]) -> str:
 
 
 def score_sheet_text(game: Game, names: Sequence[str]) -> str:
-    rows = [["Hand", "Cards", "Turned", *names], ["", "", "", *["won/bid points total"] * len(names)]]
+    rows = [["Hand", "Cards", "Turned", *names], ["", "", "", *["won/bid pts total"] * len(names)]]
     for hand in game.score_sheet:
         entries = zip(hand.tricks_won, hand.bids, hand.points, hand.totals, strict=True)
-        cells = [f"{won}/{bid} {points:+6} {total:5}" for won, bid, points, total in entries]
+        cells = [f"{won}/{bid} {points:+4} {total:5}" for won, bid, points, total in entries]
         rows.append(
             [str(hand.number), str(hand.hand_size), action_name(hand.turned_card, symbols=True), *cells]
         )
@@ -70,7 +83,8 @@ def score_sheet_text(game: Game, names: Sequence[str]) -> str:
 
 def result_text(game: Game, names: Sequence[str]) -> str:
     winners = " and ".join(names[seat] for seat in game.winners)
-    return f"{winners} {'share the win' if len(game.winners) > 1 else 'wins'} with {max(game.scores)}."
+    outcome = f"{winners} share the win" if len(game.winners) > 1 else does(winners, "win")
+    return f"{outcome} with {max(game.scores)}."
 
 
 def _aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> str:

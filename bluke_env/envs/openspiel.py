@@ -1,0 +1,189 @@
+"""One hand as an OpenSpiel game. Chance deals the cards; a `Game` takes over once a card is turned."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from bluke_env.encoders import make_encoder
+from bluke_env.engine.cards import NUM_ACTIONS, NUM_CARDS
+from bluke_env.engine.scoring import points
+from bluke_env.errors import BlukeError, IllegalActionError, checked_choice
+from bluke_env.game import Game
+from bluke_env.notation import action_name
+from bluke_env.rules import Rules
+
+PARAMETERS: dict[str, Any] = {
+    "num_players": 4,
+    "hand_size": 7,
+    "ranks_per_suit": 13,
+    "set_penalty": "bid",
+    "bluke_lead": "free",
+}
+
+_GAME_TYPE = pyspiel.GameType(
+    short_name="bluke",
+    long_name="Bluke (one hand)",
+    dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+    chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+    information=pyspiel.GameType.Information.IMPERFECT_INFORMATION,
+    utility=pyspiel.GameType.Utility.ZERO_SUM,
+    reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+    max_num_players=4,
+    min_num_players=2,
+    provides_information_state_string=True,
+    provides_information_state_tensor=True,
+    provides_observation_string=True,
+    provides_observation_tensor=True,
+    parameter_specification=PARAMETERS,
+)
+
+
+def load_game(parameters: dict[str, Any]) -> Any:
+    for name in parameters:
+        checked_choice("the parameter", name, PARAMETERS)
+    _rules(parameters)
+    return pyspiel.load_game("bluke", parameters)
+
+
+def _rules(parameters: dict[str, Any]) -> Rules:
+    options = PARAMETERS | parameters
+    return Rules(hand_sizes=[options.pop("hand_size")], **options)
+
+
+class BlukeGame(pyspiel.Game):
+    """The last seat deals, so player 0 bids and leads first. Returns are margins."""
+
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        self.rules = _rules(params or {})
+        size = self.rules.hand_sizes[0]
+        widest = float(points(size, size, False) - points(size, 0, False))
+        info = pyspiel.GameInfo(
+            num_distinct_actions=NUM_ACTIONS,
+            max_chance_outcomes=NUM_CARDS,
+            num_players=self.rules.num_players,
+            min_utility=-widest,
+            max_utility=widest,
+            utility_sum=0.0,
+            max_game_length=self.rules.num_moves,
+        )
+        super().__init__(_GAME_TYPE, info, params or {})
+
+    def new_initial_state(self) -> "BlukeState":
+        return BlukeState(self)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return self.rules.num_players * self.rules.hand_sizes[0] + 1
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "BlukeObserver":
+        one_seat = pyspiel.PrivateInfoType.SINGLE_PLAYER
+        if params or (
+            iig_obs_type and not (iig_obs_type.public_info and iig_obs_type.private_info == one_seat)
+        ):
+            raise BlukeError("Bluke's observer takes no parameters, and shows what one seat knows")
+        return BlukeObserver(perfect_recall=bool(iig_obs_type and iig_obs_type.perfect_recall))
+
+
+class BlukeState(pyspiel.State):
+    """Chance deals each seat its cards in rising order, so that a deal has one history, not many."""
+
+    def __init__(self, game: BlukeGame) -> None:
+        super().__init__(game)
+        self._rules = game.rules
+        self._size = game.rules.hand_sizes[0]
+        self._dealt: tuple[int, ...] = ()
+        self.game: Game | None = None
+
+    def dealt_to(self, seat: int) -> tuple[int, ...]:
+        return self._dealt[seat * self._size : (seat + 1) * self._size]
+
+    def current_player(self) -> int:
+        if self.game is None:
+            return pyspiel.PlayerId.CHANCE
+        return pyspiel.PlayerId.TERMINAL if self.game.to_act is None else self.game.to_act
+
+    def is_terminal(self) -> bool:
+        return self.game is not None and self.game.is_over
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        seat, held = divmod(len(self._dealt), self._size)
+        wanted = 1 if seat == self._rules.num_players else self._size - held
+        floor = self._dealt[-1] if held else -1
+        cards = [card for card in self._rules.deck if card > floor and card not in self._dealt]
+        # The chance that a card is the lowest of the `wanted` still to be drawn from `cards`.
+        return [
+            (card, math.comb(len(cards) - 1 - index, wanted - 1) / math.comb(len(cards), wanted))
+            for index, card in enumerate(cards[: len(cards) - wanted + 1])
+        ]
+
+    def returns(self) -> list[float]:
+        players = self._rules.num_players
+        scores = self.game.scores if self.game else (0,) * players
+        return [(players * score - sum(scores)) / (players - 1) for score in scores]
+
+    def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "BlukeState":
+        """A uniformly drawn state that `player` cannot tell from this one."""
+        if self.game is None:
+            raise BlukeError("a state can be resampled only once the cards are dealt")
+        world = self.game.resample(player, int(sampler() * 2**53))
+        state = self.get_game().new_initial_state()
+        for seat in range(self._rules.num_players):
+            view = world.view(seat)
+            for card in sorted([*view.hand, *(card for who, card in view.plays if who == seat)]):
+                state.apply_action(card)
+        for action in (self._dealt[-1], *self.game.actions):
+            state.apply_action(action)
+        return state
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return list(self.game.legal_actions) if self.game else []
+
+    def _apply_action(self, action: int) -> None:
+        if self.game is not None:
+            self.game.apply(action)
+            return
+        if action not in dict(self.chance_outcomes()):
+            raise IllegalActionError(f"chance cannot deal {action} now; see chance_outcomes()")
+        self._dealt += (action,)
+        players = self._rules.num_players
+        if len(self._dealt) > players * self._size:
+            one_at_a_time = (
+                card for cards in zip(*map(self.dealt_to, range(players)), strict=True) for card in cards
+            )
+            deck = [*one_at_a_time, action, *(card for card in self._rules.deck if card not in self._dealt)]
+            self.game = Game(self._rules, seed=0, dealer=players - 1, decks=[deck])
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return action_name(action)
+
+    def describe(self, seat: int) -> str:
+        public = (self._dealt[-1], *self.game.actions) if self.game else ()
+        hand = " ".join(map(action_name, self.dealt_to(seat)))
+        return f"seat {seat} dealt {hand} | {', '.join(map(action_name, public))}"
+
+    def __str__(self) -> str:
+        return "\n".join(map(self.describe, range(self._rules.num_players)))
+
+
+class BlukeObserver:
+    """The `history` encoding as the information state, and `compact` as the observation."""
+
+    def __init__(self, perfect_recall: bool) -> None:
+        self._encoder = make_encoder("history" if perfect_recall else "compact")
+        self.tensor = np.zeros(self._encoder.layout.size, np.float32)
+        self.dict = self._encoder.layout.split(self.tensor)
+
+    def set_from(self, state: BlukeState, player: int) -> None:
+        if state.game is None:
+            self.tensor.fill(0)
+            self.dict["hand"][list(state.dealt_to(player))] = 1
+        else:
+            self.tensor[:] = self._encoder.encode(state.game.view(player))
+
+    def string_from(self, state: BlukeState, player: int) -> str:
+        return state.describe(player)
+
+
+pyspiel.register_game(_GAME_TYPE, BlukeGame)

@@ -1,0 +1,77 @@
+"""The PettingZoo parallel view: every agent may send an action, and only the seat to act is heard."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from bluke_env.engine.state import Array
+from bluke_env.envs.aec import BlukeEnv, Observation
+from bluke_env.envs.options import SUBSTITUTING
+from bluke_env.errors import BlukeError, IllegalActionError
+from bluke_env.game import Game
+from bluke_env.view import PlayerView
+
+Infos = dict[str, dict[str, Any]]
+
+
+class BlukeParallelEnv(ParallelEnv[str, Observation, Any]):
+    metadata = BlukeEnv.metadata
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        self._aec = BlukeEnv(render_mode, **SUBSTITUTING | options)
+        self.render_mode = render_mode
+        self.possible_agents = self._aec.possible_agents
+        self.agents: list[str] = []
+        self.observation_spaces = self._aec.observation_spaces
+        self.action_spaces = self._aec.action_spaces
+        self.state_space = self._aec.state_space
+
+    @property
+    def game(self) -> Game:
+        return self._aec.game
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], Infos]:
+        self._aec.reset(seed, options)
+        self.agents = self.possible_agents.copy()
+        return self._observations(), self._infos()
+
+    def step(
+        self, actions: dict[str, Any]
+    ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        if not self.agents:
+            raise BlukeError("no match is in progress: call reset()")
+        aec = self._aec
+        if not isinstance(actions, Mapping) or aec.agent_selection not in actions:
+            raise IllegalActionError(
+                f"actions must be a dict with an entry for {aec.agent_selection}, who is to act"
+            )
+        aec.step(actions[aec.agent_selection])
+        if aec.game.is_over:
+            self.agents = []
+        return self._observations(), {**aec.rewards}, {**aec.terminations}, {**aec.truncations}, self._infos()
+
+    def view(self, agent: str) -> PlayerView:
+        return self._aec.view(agent)
+
+    def state(self) -> Array:
+        return self._aec.state()
+
+    def render(self) -> Any:
+        return self._aec.render()
+
+    def _observations(self) -> dict[str, Observation]:
+        return {agent: self._aec.observe(agent) for agent in self.possible_agents}
+
+    def _infos(self) -> Infos:
+        active = {"active_agent": self._aec.agent_selection}
+        return {agent: info | active for agent, info in self._aec.infos.items()}

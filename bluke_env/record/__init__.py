@@ -1,0 +1,7 @@
+"""Match records: JSON Lines that a person can read and the engine can replay."""
+
+from bluke_env.record.format import Record
+from bluke_env.record.reading import read_records
+from bluke_env.record.writing import write_records
+
+__all__ = ["Record", "read_records", "write_records"]

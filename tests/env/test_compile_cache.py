@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from helpers import python
+
+CALL = "from demo.caller import outer; print(outer(1), sum(outer.stats.cache_hits.values()))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "demo"
+    folder.mkdir()
+    header = "from bluke_env.engine.jit import compiled\n"
+    (folder / "constants.py").write_text("STEP = 1\n")
+    (folder / "callee.py").write_text(
+        f"{header}from demo.constants import STEP\ninner = compiled(lambda x: x + STEP)\n"
+    )
+    (folder / "caller.py").write_text(
+        f"{header}from demo.callee import inner\nouter = compiled(lambda x: inner(x))\n"
+    )
+    return folder
+
+
+def test_an_edit_two_files_away_takes_effect(package):
+    assert python(CALL, cwd=package.parent).stdout.split() == ["2", "0"]
+    assert python(CALL, cwd=package.parent).stdout.split() == ["2", "1"]
+    (package / "constants.py").write_text("STEP = 100\n")
+    assert python(CALL, cwd=package.parent).stdout.split() == ["101", "0"]
+
+
+def test_it_works_with_nowhere_to_write(package):
+    # A file in a folder's place blocks even root.
+    (package / "__pycache__").touch()
+    blocked = str(package / "__pycache__" / "home")
+    environment = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
+    assert python(CALL, cwd=package.parent, env=environment).stdout.split() == ["2", "0"]
+
+
+def test_four_processes_may_fill_one_cold_cache(package):
+    calls = [CALL.replace("(1)", f"({argument})") for argument in ("1", "1.5", "1", "1.5")]
+    workers = [
+        subprocess.Popen([sys.executable, "-c", call], cwd=package.parent, stdout=subprocess.PIPE, text=True)
+        for call in calls
+    ]
+    assert [worker.communicate()[0].split()[0] for worker in workers] == ["2", "2.5", "2", "2.5"]
+    assert [python(call, cwd=package.parent).stdout.split() for call in calls[:2]] == [
+        ["2", "1"],
+        ["2.5", "1"],
+    ]
