@@ -145,6 +145,9 @@ class Game:
         twin._tables, twin._actions, twin._sheet = self._tables.copy(), [*self._actions], [*self._sheet]
         return twin
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.clone()
+
     def resample(self, seat: int, seed: int | None = None) -> Self:
         """A copy that looks the same to `seat`, with all that it cannot see drawn uniformly afresh."""
         twin = self.clone()

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Rules:
                 f"{max(self.hand_sizes)} each to {self.num_players} players and leave {spare} undealt; "
                 "choose smaller hand_sizes"
             )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
     @property
     def deck(self) -> tuple[int, ...]:

@@ -5,13 +5,17 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from bluke_env import BlukeError, PlayerView
+from bluke_env import BlukeError, Game, PlayerView
+from bluke_env.engine.batch import copy_views
 from bluke_env.engine.cards import NUM_ACTIONS
 from bluke_env.engine.rng import AGENTS_STREAM, substream
-from bluke_env.engine.state import Array, TableArray
+from bluke_env.engine.state import TABLE, Array, TableArray
 from bluke_env.errors import as_integer, checked_seed
+from bluke_env.game import tables_of
 from bluke_env.notation import action_name, describe_actions
 from bluke_env.view import table_of, view_of
+
+ONLY_ROW = np.zeros(1, np.int64)  # the `rows` of a batch of one
 
 
 @runtime_checkable
@@ -30,6 +34,8 @@ class BatchAgent(ABC):
     All its chance comes from each view's `rng`, so a choice does not depend on the rest of the batch.
     """
 
+    thinks_long = False  # whether a move takes so long that small batches are as fast
+
     def __init__(self, seed: int = 0) -> None:
         self._key = np.uint64(substream(np.uint64(checked_seed(seed)), AGENTS_STREAM))
         self._moves = 0
@@ -41,6 +47,12 @@ class BatchAgent(ABC):
     def act_batch(self, views: TableArray) -> Array:
         views["rng"] ^= self._key
         return self._choose(views)
+
+    def act_in(self, game: Game) -> int:
+        """The move that `act_batch` would make, for the seat to act in a lone game."""
+        views = np.empty(1, TABLE)
+        copy_views(tables_of(game), ONLY_ROW, views)
+        return int(self.act_batch(views)[0])
 
     def act(self, view: PlayerView) -> int:
         views = views_to_act(view)
@@ -59,6 +71,8 @@ class FixedAgent(BatchAgent):
 
 class GuestAgent(BatchAgent):
     """A user's agent, asked one view at a time and held to the rules."""
+
+    thinks_long = True
 
     def __init__(self, agent: Agent, name: str) -> None:
         super().__init__()

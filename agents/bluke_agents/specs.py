@@ -21,8 +21,9 @@ BUILT_IN = {
     "heuristic": "bluke_agents.baselines.heuristic:HeuristicAgent",
     "montecarlo": "bluke_agents.search.montecarlo:MonteCarloAgent",
     "ismcts": "bluke_agents.search.ismcts:IsmctsAgent",
+    "ppo": "bluke_agents.learning.policy:NetworkAgent",
+    "expert": "bluke_agents.learning.expert:ExpertAgent",
 }
-_NETWORK_AGENT = "bluke_agents.learning.policy:NetworkAgent"
 
 _IMPORT_PATH = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
@@ -41,8 +42,8 @@ def make_agent(spec: AgentSpec, seed: int = 0) -> Agent:
     if isinstance(spec, str) and name.lower() in BUILT_IN:
         agent_class = _load(BUILT_IN[name.lower()])
         return agent_class(seed=seed, **_parse_settings(name.lower(), settings, agent_class))
-    if text and (path := Path(text).expanduser()) and os.path.exists(path):  # noqa: PTH110 (never raises)
-        return _load(_NETWORK_AGENT)(seed=seed, weights=str(path))
+    if _exists(text):
+        return _load(BUILT_IN["ppo"])(seed=seed, weights=Path(text))
     if _IMPORT_PATH.fullmatch(text):
         return _user_agent(_load_users(text), text, seed)
     raise BlukeError(
@@ -57,10 +58,23 @@ def make_batch_agent(spec: AgentSpec, seed: int = 0, name: str | None = None) ->
     return agent if isinstance(agent, BatchAgent) else GuestAgent(agent, name or spec_name(spec))
 
 
+def loads_code(spec: str) -> bool:
+    """Whether making this agent could import a user's module."""
+    return spec.partition(":")[0].strip().lower() not in BUILT_IN and bool(
+        _IMPORT_PATH.fullmatch(spec.strip())
+    )
+
+
 def spec_name(spec: AgentSpec) -> str:
     if isinstance(spec, str | os.PathLike):
         return os.fspath(spec)
     return getattr(spec, "__name__", type(spec).__name__)
+
+
+def _exists(text: str) -> bool:
+    with contextlib.suppress(OSError, RuntimeError, ValueError):  # not even a possible path
+        return bool(text) and Path(text).expanduser().exists()
+    return False
 
 
 def _parse_settings(name: str, text: str, agent_class: type) -> dict[str, Any]:
@@ -105,7 +119,7 @@ def _load_users(path: str) -> Any:
         raise BlukeError(f"cannot load agent {path!r}: {type(error).__name__}: {error}") from error
 
 
-class _FunctionAgent:
+class _ViewFunction:
     def __init__(self, function: Any) -> None:
         self._function = function
 
@@ -121,7 +135,7 @@ def _user_agent(found: Any, name: str, seed: int) -> Agent:
                 key for key, each in parameters.items() if each.default is each.empty and key != "seed"
             ]
             if not inspect.isclass(found) and len(required) == 1:
-                return _FunctionAgent(found)
+                return _ViewFunction(found)
             found = found(seed=seed) if "seed" in parameters else found()
         except Exception as error:
             raise BlukeError(f"cannot make agent {name!r}: {type(error).__name__}: {error}") from error

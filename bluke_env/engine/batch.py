@@ -23,8 +23,10 @@ def start_next_matches(tables: TableArray, rows: Array) -> None:
 @compiled
 def skip_hands(tables: TableArray, hands: Array) -> None:
     for row in range(len(tables)):
+        table = tables[row]
         for _ in range(hands[row]):
-            next_hand(tables[row])
+            table.move_count += table.asks_for_cut + table.players * (1 + table.hand_size)
+            next_hand(table)
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""Gymnasium views: one learner against agents."""

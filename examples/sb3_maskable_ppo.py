@@ -1,0 +1,56 @@
+"""sb3-contrib's MaskablePPO against `heuristic`, on the Gymnasium view.
+
+pip install ".[sb3]"
+python examples/sb3_maskable_ppo.py
+bluke evaluate examples.sb3_maskable_ppo:agent
+"""
+
+from typing import Any
+
+import gymnasium
+import tyro
+
+from bluke_agents import FunctionAgent
+from bluke_env.errors import exit_without
+
+with exit_without("sb3"):
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.env_util import make_vec_env
+
+MODEL_FILE = "maskable_ppo.zip"
+
+
+def build(steps_per_table: int = 256, **options: Any) -> MaskablePPO:
+    def table() -> gymnasium.Env[Any, Any]:
+        return gymnasium.make("bluke_agents:Bluke-v0", opponents="heuristic", canonical_suits=True, **options)
+
+    # Hands are nearly independent, so a short horizon loses little and quiets the returns.
+    return MaskablePPO(
+        "MlpPolicy",
+        make_vec_env(table, 8),
+        1e-3,
+        steps_per_table,
+        batch_size=256,
+        n_epochs=4,
+        gamma=0.9,
+        seed=0,
+    )
+
+
+def agent() -> FunctionAgent:
+    """The saved model as an agent for `bluke evaluate`."""
+    model = MaskablePPO.load(MODEL_FILE)
+    return FunctionAgent(
+        lambda observation, mask: model.predict(observation, action_masks=mask, deterministic=True)[0],
+        canonical_suits=True,
+    )
+
+
+def main(steps: int = 100_000) -> None:
+    model = build()
+    model.verbose = 1
+    model.learn(steps, log_interval=10).save(MODEL_FILE)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

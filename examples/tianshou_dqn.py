@@ -1,0 +1,67 @@
+"""Tianshou's DQN against `heuristic`, on the Gymnasium view.
+
+Tianshou's PPO ignores masks, and its multi-agent path drops rewards that are paid out of turn.
+
+pip install ".[tianshou]"
+python examples/tianshou_dqn.py
+"""
+
+from typing import Any
+
+import gymnasium
+import tyro
+
+from bluke_env.errors import exit_without
+
+with exit_without("tianshou"):
+    from tianshou.algorithm import DQN
+    from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+    from tianshou.algorithm.optim import AdamOptimizerFactory
+    from tianshou.data import Collector, VectorReplayBuffer
+    from tianshou.env import DummyVectorEnv
+    from tianshou.trainer import OffPolicyTrainerParams
+    from tianshou.utils.net.common import Net
+
+TABLES = 8
+
+
+def table() -> gymnasium.Env[Any, Any]:
+    return gymnasium.make(
+        "bluke_agents:Bluke-v0",
+        opponents="heuristic",
+        hand_sizes=[5, 4],
+        canonical_suits=True,
+        dict_keys=("obs", "mask"),  # where Tianshou looks
+    )
+
+
+def train(epochs: int, steps_per_epoch: int, envs: DummyVectorEnv) -> Collector:
+    spaces: Any = table()
+    network = Net(state_shape=spaces.observation_space["obs"].shape, action_shape=69, hidden_sizes=[128, 128])
+    policy = DiscreteQLearningPolicy(model=network, action_space=spaces.action_space, eps_training=0.1)
+    dqn = DQN(
+        policy=policy, optim=AdamOptimizerFactory(lr=1e-3), n_step_return_horizon=6, target_update_freq=100
+    )
+    collector: Collector = Collector(dqn, envs, VectorReplayBuffer(20_000, len(envs)), exploration_noise=True)
+    dqn.run_training(
+        OffPolicyTrainerParams(
+            training_collector=collector,
+            test_collector=Collector(dqn, DummyVectorEnv([table] * TABLES)),
+            max_epochs=epochs,
+            epoch_num_steps=steps_per_epoch,
+            collection_step_num_env_steps=8 * len(envs),
+            update_step_num_gradient_steps_per_sample=0.1,
+            test_step_num_episodes=50,
+            batch_size=128,
+            show_progress=False,
+        )
+    )
+    return collector
+
+
+def main(epochs: int = 5, steps_per_epoch: int = 2000) -> None:
+    train(epochs, steps_per_epoch, DummyVectorEnv([table] * TABLES))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
