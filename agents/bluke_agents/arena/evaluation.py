@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bluke_agents.arena.matches import Results, play_deal_sets
+from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.arena.statistics import mean_of, rate_of
 from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name
 from bluke_env import Rules
@@ -13,7 +13,6 @@ from bluke_env.game import rules_with
 from bluke_env.tables import evaluation_seeds
 
 MAX_DEALS = 1_000_000
-DEALS_PER_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,13 @@ def evaluate(
     return summarize(Results.joined(list(batches)), spec_name(agent), spec_name(against), seed)
 
 
-def duel(agent: AgentSpec, against: AgentSpec, rules: Rules, deals: int, seed: int) -> Iterator[Results]:
+def duel(
+    agent: AgentSpec, against: AgentSpec, rules: Rules, deals: int, seed: int, log: bool = False
+) -> Iterator[Results]:
+    """The results, a batch of deal sets at a time."""
     seeds = evaluation_seeds(seed, checked_deals(deals))
     lineup = [make_batch_agent(agent, 0), *[make_batch_agent(against, 1)] * (rules.num_players - 1)]
-    for start in range(0, deals, DEALS_PER_BATCH):
-        yield play_deal_sets(rules, lineup, seeds[start : start + DEALS_PER_BATCH])
+    return (play_deal_sets(rules, lineup, batch, log) for batch in in_batches(seeds, lineup))
 
 
 def checked_deals(deals: int) -> int:

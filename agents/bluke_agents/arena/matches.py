@@ -1,6 +1,6 @@
 """Playing whole matches between agents on the batch engine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from bluke_agents.agent import BatchAgent
 from bluke_agents.seating import Seating
-from bluke_env import Rules
+from bluke_env import Record, Rules
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import MAX_HAND_SIZE, Array, TableArray
 from bluke_env.tables import MatchLog, Tables
@@ -37,6 +37,11 @@ class Results:
         best = self.scores == self.scores.max(-1, keepdims=True)
         return (best / best.sum(-1, keepdims=True)).mean(1)
 
+    def records(self, names: Sequence[str]) -> Iterator[Record]:
+        """The logged matches, given the name at each place of the lineup."""
+        for index, log in enumerate(self.logs):
+            yield Record(log.replay(), [names[(seat - index) % len(names)] for seat in range(len(names))])
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(
@@ -45,6 +50,12 @@ class Results:
             outcomes=np.sum([part.outcomes for part in parts], axis=0),
             logs=tuple(log for part in parts for log in part.logs),
         )
+
+
+def in_batches(seeds: Array, lineup: Sequence[BatchAgent]) -> list[Array]:
+    """Large batches for speed; small ones for slow agents, so that progress shows and little is lost."""
+    size = 8 if any(agent.thinks_long for agent in lineup) else 256
+    return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
 
 def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log: bool = False) -> Results:

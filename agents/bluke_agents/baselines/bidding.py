@@ -4,7 +4,7 @@ import math
 
 from bluke_env.engine.bits import count, highest
 from bluke_env.engine.cards import BLUKES, NO_SUIT, NUM_SUITS, cards_above, suit_cards
-from bluke_env.engine.hidden import unseen_cards
+from bluke_env.engine.deal import turned_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import Table
 
@@ -15,15 +15,21 @@ _CAUTION = 0.55  # standard deviations below the expected tricks, since a set lo
 
 @compiled
 def sensible_bid(table: Table) -> int:
-    expected = expected_tricks(table)
-    caution = 0.0 if table.shortfall_penalty else _CAUTION
-    return min(max(int(expected - caution * math.sqrt(expected) + 0.5), 1), table.hand_size)
+    return int(unrounded_bid(table, table.hands[table.seat]) + 0.5)
 
 
 @compiled
-def expected_tricks(table: Table) -> float:
-    """The sum, over the cards of the seat to act, of the tricks that each is roughly worth."""
-    hand, unseen = table.hands[table.seat], unseen_cards(table, table.seat)
+def unrounded_bid(table: Table, hand: int) -> float:
+    """For a whole hand, as it was dealt."""
+    expected = _expected_tricks(table, hand)
+    caution = 0.0 if table.shortfall_penalty else _CAUTION
+    return min(max(expected - caution * math.sqrt(expected), 1.0), table.hand_size)
+
+
+@compiled
+def _expected_tricks(table: Table, hand: int) -> float:
+    """The sum, over the cards, of the tricks that each is roughly worth."""
+    unseen = table.full_deck & ~(hand | turned_cards(table))
     share = table.hand_size / count(unseen)  # of the unseen cards, in each other hand
     asleep = 1.0 - share * (table.players - 1)  # the chance that an unseen card is undealt
     expected = float(count(hand & BLUKES))

@@ -50,7 +50,7 @@ def print_table(
 
 
 def json_text(content: Any) -> str:
-    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+    return json.dumps(content, indent=2, allow_nan=False)
 
 
 def signed(value: float, interval: Sequence[float]) -> str:

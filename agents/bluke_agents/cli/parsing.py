@@ -37,4 +37,4 @@ STANDARD_RULES = RuleOptions()
 
 def parse(function: Callable[..., Result], command: str, arguments: Sequence[str]) -> Result:
     """Call `function` with its parameters taken from the command line."""
-    return tyro.cli(function, prog=f"bluke {command}", args=arguments, config=(tyro.conf.FlagCreatePairsOff,))
+    return tyro.cli(function, prog=f"bluke {command}", args=arguments)

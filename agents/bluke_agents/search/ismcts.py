@@ -22,7 +22,7 @@ from bluke_env.errors import checked_integer
 MAX_ITERATIONS = 1_000_000
 
 _EXPLORATION = 30.0  # points, about the spread of a hand's margin
-_VISITS_TO_EXPAND = 32  # below this, a node's averages would choose worse than the heuristic does
+_VISITS_TO_EXPAND = 150  # below this, a node's averages would choose worse than the heuristic does
 _BID_RANGE = 2  # on either side of the heuristic's bid
 _ROOT = 0  # never anyone's child or sibling, so it also ends those lists
 
@@ -45,6 +45,8 @@ _NODE = np.dtype(
 
 class IsmctsAgent(BatchAgent):
     """Runs `iterations` samples of the deal through the tree for each move."""
+
+    thinks_long = True
 
     def __init__(self, seed: int = 0, iterations: int = 1000) -> None:
         super().__init__(seed)

@@ -19,6 +19,8 @@ MAX_WORLDS = 1_000_000
 class MonteCarloAgent(BatchAgent):
     """Samples `worlds` deals a move, and plays each out by the heuristic's rules."""
 
+    thinks_long = True
+
     def __init__(self, seed: int = 0, worlds: int = 512) -> None:
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 1, MAX_WORLDS)

@@ -1,0 +1,120 @@
+"""The exact best response to an agent, in a two-player game of one hand on a small deck.
+
+The whole tree is built a move at a time as arrays of tables, once for each turned card, and then folded
+back. Seat 1 deals; the agent plays both seats, and the figure is the mean of the two responses.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bluke_agents.agent import AgentError, describe_position
+from bluke_env import BlukeError, Game, PlayerView, Rules
+from bluke_env.encoders.writing import fill_masks
+from bluke_env.engine.batch import apply_actions
+from bluke_env.engine.cards import NUM_ACTIONS
+from bluke_env.engine.state import Array, TableArray
+from bluke_env.game import tables_of
+from bluke_env.view import view_of
+
+MAX_HISTORIES = 20_000_000
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The moves out of one depth of the tree. Each array has an entry for every move."""
+
+    parents: Array
+    seats: Array
+    actions: Array
+    information_sets: Array  # the same for nodes that the mover cannot tell apart
+    chances: Array  # that the agent makes the move
+
+
+def exploitability(agent: Any, rules: Rules, advance: Callable[[], None] = lambda: None) -> float:
+    """The margin a hand that the best response gains. It is half of OpenSpiel's NashConv."""
+    _check(agent, rules)
+    total = 0.0
+    for turned in rules.deck:
+        roots = np.concatenate([tables_of(game) for game in _deals(rules, turned)])
+        levels, margins = _unfold(roots, agent, rules)
+        total += (_best_response(levels, margins, 0) + _best_response(levels, -margins, 1)) / 2 / len(roots)
+        advance()
+    return total / len(rules.deck)
+
+
+def _check(agent: Any, rules: Rules) -> None:
+    if rules.num_players != 2 or len(rules.hand_sizes) != 1 or rules.cut:
+        raise BlukeError("an exact best response needs 2 players, one hand and no cut")
+    cards, size = len(rules.deck), rules.hand_sizes[0]
+    deals = cards * math.comb(cards - 1, size) * math.comb(cards - 1 - size, size)
+    if (histories := deals * (size * math.factorial(size)) ** 2) > MAX_HISTORIES:
+        raise BlukeError(
+            f"this game has up to {histories:,} histories, and the limit is {MAX_HISTORIES:,}: "
+            "choose a smaller hand or fewer ranks_per_suit"
+        )
+    if not hasattr(agent, "probabilities"):
+        raise BlukeError("an exact best response needs an agent with a method probabilities(view)")
+
+
+def _deals(rules: Rules, turned: int) -> Iterator[Game]:
+    size, cards = rules.hand_sizes[0], [card for card in rules.deck if card != turned]
+    for first in itertools.combinations(cards, size):
+        rest = [card for card in cards if card not in first]
+        for second in itertools.combinations(rest, size):
+            dealt = itertools.chain(*zip(first, second, strict=True))
+            deck = [*dealt, turned, *(card for card in rest if card not in second)]
+            yield Game(rules, seed=0, dealer=1, decks=[deck])
+
+
+def _unfold(tables: TableArray, agent: Any, rules: Rules) -> tuple[list[_Level], Array]:
+    """Every level of the tree, and seat 0's margin at each leaf."""
+    levels = []
+    public = np.zeros(len(tables), np.int64)  # the same for nodes that the same moves led to
+    for _ in range(rules.num_moves):
+        seats = np.ascontiguousarray(tables["seat"])
+        masks = np.empty((len(tables), NUM_ACTIONS), np.int8)
+        fill_masks(tables, seats, False, masks)
+        hands = np.unique(tables["hands"][np.arange(len(tables)), seats], return_inverse=True)[1]
+        _, examples, sets = np.unique(public * len(tables) + hands, return_index=True, return_inverse=True)
+        policy = np.array([_policy(agent, view_of(tables[row:], int(seats[row]), rules)) for row in examples])
+
+        parents, actions = map(np.ascontiguousarray, np.nonzero(masks))
+        levels.append(_Level(parents, seats[parents], actions, sets[parents], policy[sets[parents], actions]))
+        tables = tables[parents]
+        apply_actions(tables, np.arange(len(tables)), actions)
+        public = np.unique(public[parents] * NUM_ACTIONS + actions, return_inverse=True)[1]
+    return levels, (tables["scores"][:, 0] - tables["scores"][:, 1]).astype(np.float64)
+
+
+def _policy(agent: Any, view: PlayerView) -> Array:
+    if len(view.legal_actions) == 1:
+        return np.eye(1, NUM_ACTIONS, view.legal_actions[0])[0]
+    try:
+        chances = np.asarray(agent.probabilities(view), np.float64).reshape(NUM_ACTIONS)
+    except Exception as error:
+        raise AgentError(f"probabilities(view) failed: {error!r} ({describe_position(view)})") from error
+    if not (chances.min() >= 0 and np.allclose([chances.sum(), chances[[*view.legal_actions]].sum()], 1)):
+        raise AgentError(
+            f"probabilities(view) must sum to 1 over the legal actions ({describe_position(view)})"
+        )
+    return chances
+
+
+def _best_response(levels: list[_Level], margins: Array, responder: int) -> float:
+    """The responder's margin, summed over the deals."""
+    reach = np.ones(levels[0].parents[-1] + 1)
+    for level in levels:
+        reach = reach[level.parents] * np.where(level.seats == responder, 1.0, level.chances)
+    values = reach * margins
+    for level in reversed(levels):
+        totals = np.full((level.information_sets.max() + 1, NUM_ACTIONS), -np.inf)
+        totals[level.information_sets, level.actions] = 0
+        np.add.at(totals, (level.information_sets, level.actions), values)
+        taken = (level.seats != responder) | (level.actions == totals.argmax(1)[level.information_sets])
+        values = np.bincount(level.parents, values * taken)
+    return float(values.sum())

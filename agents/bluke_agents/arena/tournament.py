@@ -1,0 +1,162 @@
+"""Playing a tournament: which tables to seat, and sharing them among processes."""
+
+import contextlib
+import functools
+import itertools
+import multiprocessing
+import os
+import random
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, field
+
+from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
+from bluke_agents.specs import make_batch_agent
+from bluke_env import BlukeError, Record, Rules
+from bluke_env.engine.state import Array
+from bluke_env.errors import checked_integer, checked_seed
+from bluke_env.tables import evaluation_seeds
+
+MAX_AGENTS = 32
+MAX_DEALS = 100_000
+MAX_WORKERS = 1024
+MAX_MIXED_TABLES = 24
+
+Lineup = tuple[int, ...]  # indices of agents, clockwise
+_Job = tuple[Lineup, Array]
+
+
+def lineups(agents: int, players: int) -> list[Lineup]:
+    """Each agent alone against copies of each other one; then tables of three or four different agents."""
+    if players == 2:
+        return list(itertools.combinations(range(agents), 2))
+    pairs = itertools.combinations(range(agents), 2)
+    alone = [(one, *[many] * (players - 1)) for pair in pairs for one, many in (pair, pair[::-1])]
+    if agents == 2:
+        return alone
+    groups = list(itertools.combinations(range(agents), players))
+    groups = groups or [(*range(agents), twice) for twice in range(agents)]
+    groups = sorted(random.Random(0).sample(groups, min(len(groups), MAX_MIXED_TABLES // 2)))
+    # It matters who sits on whose left, so each group plays both ways round.
+    return alone + [order for group in groups for order in (group, group[::-1])]
+
+
+@dataclass
+class Tournament:
+    """After `play`, `results` holds every deal set that was finished, even if `errors` is not empty."""
+
+    specs: Sequence[str]
+    rules: Rules
+    deals: int
+    seed: int = 0
+    keeps_logs: bool = False
+    errors: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        checked_integer("the number of agents", len(self.specs), 2, MAX_AGENTS)
+        seeds = evaluation_seeds(checked_seed(self.seed), checked_integer("deals", self.deals, 2, MAX_DEALS))
+        agents = [make_batch_agent(spec) for spec in self.specs]
+        self._jobs: list[_Job] = [
+            (lineup, batch)
+            for lineup in lineups(len(agents), self.rules.num_players)
+            for batch in in_batches(seeds, [agents[index] for index in lineup])
+        ]
+        self._finished: dict[int, Results] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """The specs, numbered where one is given more than once."""
+        specs = list(self.specs)
+        return [
+            spec if specs.count(spec) == 1 else f"{spec} #{specs[: index + 1].count(spec)}"
+            for index, spec in enumerate(specs)
+        ]
+
+    @property
+    def total_deal_sets(self) -> int:
+        return sum(len(batch) for _, batch in self._jobs)
+
+    @property
+    def results(self) -> dict[Lineup, Results]:
+        """Each lineup's unbroken run of deal sets from the first, so that lineups share their deals."""
+        results = {}
+        for lineup, jobs in itertools.groupby(range(len(self._jobs)), lambda job: self._jobs[job][0]):
+            if parts := [
+                self._finished[job] for job in itertools.takewhile(self._finished.__contains__, jobs)
+            ]:
+                results[lineup] = Results.joined(parts)
+        return results
+
+    def records(self) -> Iterator[Record]:
+        for lineup, results in self.results.items():
+            yield from results.records([self.names[agent] for agent in lineup])
+
+    def play(
+        self, workers: int | None = None, advance: Callable[[int], None] = lambda deal_sets: None
+    ) -> None:
+        """An agent's error ends only the tables that it sits at."""
+        workers = checked_integer("workers", _cores() if workers is None else workers, 1, MAX_WORKERS)
+        play_job = functools.partial(_play_job, tuple(self.specs), self.rules, self.keeps_logs)
+        broken: set[Lineup] = set()
+        waiting = (job for job in range(len(self._jobs)) if self._jobs[job][0] not in broken)
+        try:
+            with _submitter(min(workers, len(self._jobs))) as (submit, slots):
+                running: dict[Future[Results | str], int] = {}
+                while True:
+                    for job in itertools.islice(waiting, slots - len(running)):
+                        running[submit(play_job, self._jobs[job])] = job
+                    if not running:
+                        return
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        job, outcome = running.pop(future), future.result()
+                        if isinstance(outcome, Results):
+                            self._finished[job] = outcome
+                            advance(len(outcome.scores))
+                        elif self._jobs[job][0] not in broken:
+                            broken.add(self._jobs[job][0])
+                            self.errors.append(outcome)
+        except BrokenProcessPool:
+            self.errors.append("a worker process died: an agent may have crashed it or run out of memory")
+
+
+def _play_job(specs: tuple[str, ...], rules: Rules, log: bool, job: _Job) -> Results | str:
+    """Agents are made afresh for each job, so its result does not depend on which process had it."""
+    lineup, seeds = job
+    try:
+        agents = {index: make_batch_agent(specs[index], seed=index) for index in set(lineup)}
+        return play_deal_sets(rules, [agents[index] for index in lineup], seeds, log)
+    except BlukeError as error:
+        return str(error)
+
+
+@contextlib.contextmanager
+def _submitter(workers: int) -> Iterator[tuple[Callable[..., Future[Results | str]], int]]:
+    """A function that starts a job, and how many jobs to keep started."""
+    if workers == 1:
+        yield _run_here, 1
+        return
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_worker) as pool:
+        try:
+            yield pool.submit, 2 * workers
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+def _run_here(function: Callable[[_Job], Results | str], job: _Job) -> Future[Results | str]:
+    future = Future[Results | str]()
+    future.set_result(function(job))
+    return future
+
+
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ["OMP_NUM_THREADS"] = "1"  # read when an agent first imports torch
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,93 @@
+"""`bluke tournament`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bluke_agents.arena.exports import tournament_csv, tournament_html
+from bluke_agents.arena.standings import Entry, summarize_tournament
+from bluke_agents.arena.tournament import Tournament
+from bluke_agents.cli.display import json_text, percent, print_table, progress_bar, signed
+from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
+from bluke_env import BlukeError, write_records
+from bluke_env.files import check_writable, write_whole
+
+
+def tournament(
+    agents: list[str],
+    /,
+    players: int = 4,
+    deals: int = 200,
+    seed: int = 0,
+    workers: int | None = None,
+    json: bool = False,
+    csv: Path | None = None,
+    html: Path | None = None,
+    records: Path | None = None,
+    rules: RuleFlags = STANDARD_RULES,
+) -> None:
+    """Rate agents on duplicate deal sets: each against each, and at mixed tables.
+
+    Args:
+        agents: Two or more agent specs.
+        players: 2, 3 or 4.
+        deals: Deal sets for each table.
+        seed: Chooses the deals.
+        workers: Processes to use; by default one for each core. The results are the same.
+        json: Print one JSON object in place of the tables.
+        csv: Write the pairs to this file.
+        html: Write a report to this file.
+        records: Save every match to this file.
+    """
+    for path in (csv, html, records):
+        check_writable(path)
+    event = Tournament(agents, rules.for_players(players), deals, seed, keeps_logs=records is not None)
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Playing", total=event.total_deal_sets, note="")
+            event.play(workers, lambda deal_sets: bar.advance(task, deal_sets))
+    except KeyboardInterrupt:
+        event.errors.append("interrupted")
+
+    if event.results:
+        summary = summarize_tournament(event)
+        try:
+            if csv is not None:
+                write_whole(csv, tournament_csv(summary))
+            if html is not None:
+                write_whole(html, tournament_html(summary))
+            if records is not None:
+                write_records(records, event.records())
+        finally:
+            # Last, since a closed pipe ends the command.
+            if json:
+                print(json_text(summary))
+            else:
+                _print_summary(summary)
+    if event.errors:
+        raise BlukeError(f"the tournament is incomplete: {event.errors[0]}")
+
+
+def _print_summary(summary: Entry) -> None:
+    def figures(entry: Entry) -> list[str]:
+        return [
+            signed(entry["margin"], entry["margin_ci95"]),
+            percent(entry["win_rate"], entry["win_rate_ci95"]),
+        ]
+
+    pairs = [[pair["agent"], pair["against"], pair["deals"], *figures(pair)] for pair in summary["pairs"]]
+    title = f"One seat against the rest, {summary['rules']['num_players']} players, with 95% intervals"
+    print_table(title, ["Agent", "Against", "Deals", "Margin", "Wins %"], pairs, text_columns=2)
+    if summary["mixed_tables"]:
+        tables = enumerate(summary["mixed_tables"], start=1)
+        seats = [[number, entry["agent"], *figures(entry)] for number, table in tables for entry in table]
+        print_table("Mixed tables, clockwise", ["Table", "Agent", "Margin", "Wins %"], seats, text_columns=2)
+    ratings = [
+        [entry["agent"], signed(entry["rating"], entry["rating_ci95"])] for entry in summary["ratings"]
+    ]
+    print_table("Ratings, in points a match", ["Agent", "Rating"], ratings)
+    for first, second in summary["not_told_apart"]:
+        print(f"{first} and {second} cannot be told apart on these deals.")
+
+
+def main(arguments: Sequence[str]) -> None:
+    parse(tournament, "tournament", arguments)

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pytest
+
+from bluke_agents import evaluate, make_agent
+from bluke_agents.arena.matches import Results, play_deal_sets
+from bluke_agents.arena.statistics import bootstrap_means, mean_of, rate_of
+from bluke_agents.specs import make_batch_agent
+from bluke_env import Game, Rules, read_records
+from bluke_env.tables import evaluation_seeds
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+@pytest.mark.parametrize("spec", ["heuristic", "ppo"])
+def test_a_deterministic_agent_against_itself_scores_exactly_0(spec, players):
+    result = evaluate(spec, spec, deals=10, num_players=players, hand_sizes=[7, 6])
+    assert (result.margin, *result.margin_ci95) == (0, 0, 0)
+    assert result.win_rate == pytest.approx(1 / players)
+
+
+def test_the_figures_are_those_of_playing_each_seat_by_hand():
+    rules, hero, other = Rules(3, [5, 6]), make_agent("heuristic"), make_agent("guests:Lowest")
+    margins, wins, made = [], [], []
+    for seed in evaluation_seeds(4, 6).tolist():
+        for seat in range(3):
+            game = Game(rules, seed=seed)
+            while not game.is_over:
+                game.apply((hero if game.to_act == seat else other).act(game.view(game.to_act)))
+            margins.append(game.scores[seat] - (sum(game.scores) - game.scores[seat]) / 2)
+            wins.append((seat in game.winners) / len(game.winners))
+            made += [hand.tricks_won[seat] >= hand.bids[seat] for hand in game.score_sheet]
+    result = evaluate("heuristic", "guests:Lowest", deals=6, seed=4, **vars(rules))
+    assert (result.margin, result.win_rate, result.bids_made) == pytest.approx(
+        list(map(np.mean, (margins, wins, made)))
+    )
+    half_width = 2.5706 * np.reshape(margins, (6, 3)).mean(1).std(ddof=1) / 6**0.5
+    assert result.margin_ci95[1] - result.margin == pytest.approx(half_width, rel=1e-4)
+
+
+def test_results_do_not_depend_on_batch_size():
+    lineup, seeds = (
+        [make_batch_agent(spec) for spec in ("random", "montecarlo:worlds=2")],
+        evaluation_seeds(0, 9),
+    )
+    whole = play_deal_sets(Rules(2, [6, 7]), lineup, seeds)
+    parts = Results.joined(
+        [play_deal_sets(Rules(2, [6, 7]), lineup, part) for part in np.array_split(seeds, 4)]
+    )
+    np.testing.assert_equal(vars(parts), vars(whole))
+
+
+@pytest.mark.parametrize("deals", [15, 60])
+def test_95_percent_intervals_cover_about_95_percent(deals):
+    trials, lineup = 600, [make_batch_agent(spec) for spec in ("heuristic", "random", "random")]
+    results = play_deal_sets(Rules(3, [3, 4]), lineup, evaluation_seeds(deals, trials * deals))
+    margins, wins = results.margins[:, 0], results.wins[:, 0]
+    for samples, method in [
+        (margins, mean_of),
+        (wins, rate_of),
+        (margins, lambda each: bootstrap_means(each[:, None])[0]),
+    ]:
+        estimates = [method(trial) for trial in samples.reshape(trials, deals)]
+        assert 0.925 <= np.mean([each.low <= samples.mean() <= each.high for each in estimates]) <= 0.975
+
+
+def test_winning_every_match_still_leaves_doubt():
+    assert 0.6 < rate_of(np.ones(10)).low < 0.8
+
+
+def test_the_command_prints_json_or_a_table_and_saves_records(bluke):
+    flags = [
+        "heuristic",
+        "--against",
+        "random",
+        "--players",
+        3,
+        "--deals",
+        3,
+        "--seed",
+        5,
+        "--hand-sizes",
+        4,
+        5,
+    ]
+    result = json.loads(bluke("evaluate", *flags, "--json", "--records", "all.jsonl").out)
+    margins = []
+    for record in read_records("all.jsonl"):
+        own = record.game.scores[record.players.index("heuristic")]
+        margins.append(own - (sum(record.game.scores) - own) / 2)
+    assert (len(margins), np.mean(margins)) == (9, pytest.approx(result["margin"]))
+    assert f"{result['margin']:+.1f} [{result['margin_ci95'][0]:+.1f}" in bluke("evaluate", *flags).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("guests:cheat", "agent 'guests:cheat' chose the illegal action 68 (cut) (hand 1, seat"),
+        ("guests:raiser", "agent 'guests:raiser' raised KeyError: 'oops' (hand 1, seat"),
+        ("random --deals 1", "deals must be an integer from 2 to 1,000,000"),
+        ("random --players 5", "num_players"),
+        ("random --seed -1", "seed"),
+        ("random --records nowhere/file", "cannot write nowhere/file"),
+    ],
+)
+def test_errors_take_one_line(bluke, arguments, words):
+    result = bluke("evaluate", *arguments.split())
+    assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
+    assert words in result.err
+
+
+def test_deal_sets_finished_before_an_agents_error_are_reported(bluke):
+    result = bluke("evaluate", "guests:Tiring", "--players", 2, "--hand-sizes", 4, "--json")
+    assert (result.status, json.loads(result.out)["deals"]) == (1, 16)
+    assert "ZeroDivisionError" in result.err
