@@ -1,9 +1,9 @@
 """The network's input: what the seat to act knows, as 0s and 1s in slot order."""
 
 import math
-from typing import Any
 
 from bluke_agents.learning.slots import SuitOrder, cards_in_play, slotted, suit_order
+from bluke_agents.learning.stakes import weight_from
 from bluke_env import Field, Layout
 from bluke_env.encoders.writing import thermometer, write_bits
 from bluke_env.engine.bits import below, count, lowest
@@ -34,7 +34,7 @@ FEATURES = Layout(
 _AT = FEATURES.offsets()
 SCORE_FEATURES = slice(_AT.standings, FEATURES.size)
 
-# About the spread, in points, of one seat's luck against another's for each unit of `match_left`.
+# About the spread, in points, of one seat's luck against another's for each unit of `hand_weight`.
 _LUCK = 12.0
 
 
@@ -127,23 +127,8 @@ def _situation(table: Table) -> int:
 
 
 @compiled
-def hand_weight(hand_size: Any) -> Any:
-    """How much a hand can move the scores: its variance is roughly in proportion to this."""
-    return hand_size + 2
-
-
-@compiled
-def match_left(table: Table) -> int:
-    """The weight of this hand and of those after it."""
-    weight = 0
-    for index in range(table.hand_index, table.num_hands):
-        weight += hand_weight(table.hand_sizes[index])
-    return weight
-
-
-@compiled
 def _standings(table: Table) -> int:
-    quarter_spread = _LUCK * math.sqrt(match_left(table)) / 4
+    quarter_spread = _LUCK * math.sqrt(weight_from(table, table.hand_index)) / 4
     bits, least_lead = 0, math.inf
     for steps in range(1, table.players):
         lead = (

@@ -21,7 +21,7 @@ MAX_DEPTH = 16
 POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the rewards it learns from
 
 _TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
-_LOGITS_PER_POINT = 0.25
+_LOGITS_PER_POINT = 0.5
 # Finite, so that masked choices add 0, not NaN, to an entropy or its gradient.
 _MASKED = -1e9
 

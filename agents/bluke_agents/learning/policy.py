@@ -6,19 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.agent import ONLY_ROW, BatchAgent, views_to_act
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
-from bluke_agents.learning.weights import load_weights
+from bluke_agents.learning.weights import load_weights, weights_file
 from bluke_env import BlukeError, PlayerView
 from bluke_env.engine.cards import NUM_ACTIONS, TAP
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_fraction
 from bluke_env.engine.state import Array, TableArray
 from bluke_env.errors import checked_choice
-
-_ONLY_ROW = np.zeros(1, np.int64)
+from bluke_env.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,13 @@ class NetworkAgent(BatchAgent):
     """
 
     def __init__(
-        self, seed: int = 0, weights: str | Network = "ppo", temperature: float = 0.0, goal: str = "win"
+        self, seed: int = 0, weights: PathLike | Network = "ppo", temperature: float = 0.0, goal: str = "win"
     ) -> None:
         super().__init__(seed)
         if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
         self.temperature = temperature
+        self.weights_file = None if isinstance(weights, Network) else weights_file(weights)
         self.network = weights if isinstance(weights, Network) else load_weights(weights)
         self.sees_scores = (
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
@@ -50,10 +50,10 @@ class NetworkAgent(BatchAgent):
     def probabilities(self, view: PlayerView) -> Array:
         """The chance that `act` takes each of the 69 actions."""
         views = views_to_act(view)
-        forced, choosing = split_forced(views, _ONLY_ROW)
+        forced, choosing = split_forced(views, ONLY_ROW)
         if not len(choosing):
             return np.eye(1, NUM_ACTIONS, forced[0])[0]
-        decisions, outputs = self._think(views, _ONLY_ROW)
+        decisions, outputs = self._think(views, ONLY_ROW)
         legal = decisions.actions[0] != NO_ACTION
         return np.bincount(decisions.actions[0, legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
 
@@ -61,7 +61,7 @@ class NetworkAgent(BatchAgent):
         views = views_to_act(view)
         if view.phase == "cut":
             return Advice({TAP: 1.0}, ())
-        decisions, outputs = self._think(views, _ONLY_ROW)
+        decisions, outputs = self._think(views, ONLY_ROW)
         policy = dict(zip(decisions.actions[0].tolist(), outputs.log_policy[0].exp().tolist(), strict=True))
         further = outputs.log_forecast[0, : decisions.tricks_left[0] + 1].exp().tolist()
         tricks = (*[0.0] * view.tricks_won[view.seat], *further)

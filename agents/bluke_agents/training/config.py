@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from bluke_agents.arena.evaluation import MAX_DEALS
 from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Shape
+from bluke_agents.learning.stakes import USUAL_MARGIN_WEIGHT
 from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 from bluke_env.rules import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
@@ -31,18 +32,18 @@ class TrainConfig(BaseModel):
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    minutes: float | None = Field(2.0, gt=0, le=1e6)
+    minutes: float | None = Field(default=2.0, gt=0, le=1e6)
     """How long to train. Setting this unsets `updates`."""
-    updates: Whole | None = Field(None, ge=1, le=10**9)
+    updates: Whole | None = Field(default=None, ge=1, le=10**9)
     """How many updates to train for, which makes a run repeatable. Setting this unsets `minutes`."""
-    seed: Whole = Field(0, ge=0, le=MAX_SEED)
+    seed: Whole = Field(default=0, ge=0, le=MAX_SEED)
     """Fixes the first weights, the deals and every sampled action."""
     init: str | None = None
     """Weights to start from: a run folder, a weights file or `ppo`. They set the network's shape."""
 
-    players: list[Whole] = Field([2, 3, 4], min_length=1, max_length=12)
+    players: list[Whole] = Field(default=[2, 3, 4], min_length=1, max_length=12)
     """The player counts, which the tables take in turn."""
-    hand_sizes: list[Whole] = Field(list(STANDARD_HAND_SIZES))
+    hand_sizes: list[Whole] = Field(default=list(STANDARD_HAND_SIZES))
     """The hands of a match."""
     set_penalty: Annotated[SetPenalty, _ANY_CASE] = "bid"
     """The rule option of that name."""
@@ -52,68 +53,70 @@ class TrainConfig(BaseModel):
     """The rule option of that name."""
     reward: Annotated[Literal["margin", "points", "win"], _ANY_CASE] = "margin"
     """What to maximize. An episode is one hand, or a whole match under `win`."""
-    margin_weight: float = Field(1e-4, gt=0, le=1)
+    margin_weight: float = Field(default=USUAL_MARGIN_WEIGHT, gt=0, le=1)
     """Under `win`, the share of a win that a point of margin is worth, so decided matches still teach."""
 
-    opponents: dict[str, Annotated[float, Field(ge=0)]] = Field({SELF: 1.0}, min_length=1, max_length=32)
+    opponents: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        default={SELF: 1.0}, min_length=1, max_length=32
+    )
     """Weights for who takes each seat but one: `self`, `past` (a snapshot) or any agent spec."""
-    snapshots: Whole = Field(3, ge=1, le=32)
+    snapshots: Whole = Field(default=3, ge=1, le=32)
     """How many of the latest snapshots `past` draws from."""
-    snapshot_every: Whole = Field(50, ge=1)
+    snapshot_every: Whole = Field(default=50, ge=1)
     """Updates between snapshots."""
 
-    width: Whole = Field(256, ge=1, le=MAX_WIDTH)
+    width: Whole = Field(default=128, ge=1, le=MAX_WIDTH)
     """Units in each layer of the network."""
-    depth: Whole = Field(3, ge=1, le=MAX_DEPTH)
+    depth: Whole = Field(default=3, ge=1, le=MAX_DEPTH)
     """Layers of the network."""
-    critic_width: Whole = Field(128, ge=1, le=MAX_WIDTH)
+    critic_width: Whole = Field(default=128, ge=1, le=MAX_WIDTH)
     """Units in each of the critic's two layers."""
 
-    tables: Whole = Field(1536, ge=1, le=65536)
+    tables: Whole = Field(default=1536, ge=1, le=65536)
     """Tables in each process. Each plays one hand for every update."""
-    epochs: Whole = Field(1, ge=1, le=100)
+    epochs: Whole = Field(default=1, ge=1, le=100)
     """Passes over each update's decisions."""
-    minibatches: Whole = Field(8, ge=1, le=4096)
+    minibatches: Whole = Field(default=8, ge=1, le=4096)
     """Optimizer steps in each pass."""
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    learning_rate: float = Field(default=8e-3, gt=0, le=1)
     """The step size at its height. It warms up briefly, then falls in a line to zero."""
-    optimizer: str = "muon"
-    """X"""
-    weight_decay: float = Field(0.0, ge=0, le=1)
+    weight_decay: float = Field(default=0.0, ge=0, le=1)
     """How fast the hidden layers' weights shrink, relative to the learning rate."""
-    clip: float = Field(0.2, gt=0, le=10)
+    clip: float = Field(default=0.2, gt=0, le=10)
     """PPO's limit on the change in an action's probability ratio."""
-    gae_lambda: float = Field(0.5, ge=0, le=1)
+    gae_lambda: float = Field(default=0.5, ge=0, le=1)
     """0 trusts the critic at a seat's next decision; 1 waits for the outcome of the hand."""
-    entropy_weight: float = Field(0.03, ge=0, le=100)
+    entropy_weight: float = Field(default=0.15, ge=0, le=100)
     """The entropy bonus at the start."""
-    final_entropy_weight: float = Field(0.005, ge=0, le=100)
+    final_entropy_weight: float = Field(default=0.015, ge=0, le=100)
     """The entropy bonus at the end."""
-    value_weight: float = Field(0.5, ge=0, le=100)
+    bid_entropy_factor: float = Field(default=4.0, ge=0, le=100)
+    """How much more a bid's entropy counts than a card's, so that higher bids keep being tried."""
+    value_weight: float = Field(default=1.0, ge=0, le=100)
     """The weight of the critic's loss."""
-    forecast_weight: float = Field(0.5, ge=0, le=100)
+    forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
-    belief_weight: float = Field(0.0, ge=0, le=100)
+    belief_weight: float = Field(default=0.0, ge=0, le=100)
     """The weight of the loss on where the unseen cards are. `expert` needs it above 0."""
-    max_grad_norm: float = Field(1.0, gt=0)
+    max_grad_norm: float = Field(default=1.0, gt=0)
     """Longer gradients are scaled down to this length."""
 
     device: Annotated[str, _ANY_CASE] = "auto"
     """`cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for CUDA where present and otherwise the CPU."""
     precision: Annotated[Literal["auto", "float32", "bfloat16"], _ANY_CASE] = "auto"
     """The precision of the layers. `auto` takes bfloat16 where the hardware has it."""
-    threads: Whole | None = Field(None, ge=1, le=1024)
+    threads: Whole | None = Field(default=None, ge=1, le=1024)
     """PyTorch's threads in each process. Unset, PyTorch chooses."""
 
-    checkpoint_seconds: float = Field(60.0, ge=0)
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
     """Seconds between checkpoints."""
-    ratings: Whole = Field(8, ge=0, le=10_000)
+    ratings: Whole = Field(default=8, ge=0, le=10_000)
     """How many times to rate the network during the run."""
     rating_opponent: str = "heuristic"
     """The agent spec that ratings are margins against."""
-    rating_deals: Whole = Field(48, ge=2, le=MAX_DEALS)
+    rating_deals: Whole = Field(default=48, ge=2, le=MAX_DEALS)
     """Deal sets for each player count in a rating."""
-    final_deals: Whole = Field(200, ge=2, le=MAX_DEALS)
+    final_deals: Whole = Field(default=200, ge=2, le=MAX_DEALS)
     """Deal sets for each line of the closing evaluation."""
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ from bluke_agents.seating import LEARNER, Seating
 from bluke_agents.specs import make_batch_agent
 from bluke_agents.training.config import PAST, SELF, TrainConfig
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import LEAGUE_STREAM, substream
+from bluke_env.engine.rng import SEATING_STREAM, substream
 from bluke_env.engine.state import MAX_PLAYERS, Array, TableArray
 
 
@@ -62,7 +62,7 @@ class League:
 @compiled
 def _fill_draws(tables: TableArray, draws: Array) -> None:
     for row in range(len(tables)):
-        stream = substream(tables[row].seed, LEAGUE_STREAM)
+        stream = substream(tables[row].seed, SEATING_STREAM)
         for purpose in range(draws.shape[1]):
             for seat in range(MAX_PLAYERS):
                 bits = substream(stream, purpose * MAX_PLAYERS + seat) >> np.uint64(11)

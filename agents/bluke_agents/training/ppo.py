@@ -1,13 +1,14 @@
 """The PPO update."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bluke_agents.learning.decisions import Decisions
+from bluke_agents.learning.decisions import CARD, Decisions
 from bluke_agents.learning.features import FEATURES
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.precision import mixed_precision
@@ -33,17 +34,12 @@ class Learner:
     def __init__(self, network: Network, config: TrainConfig, ranks: Ranks, bfloat16: bool) -> None:
         self.network, self._config, self._ranks, self._bfloat16 = network, config, ranks, bfloat16
         layers = (network.embed, *network.layers, network.critic[0], network.critic[2])
-        matrices: list = [layer.weight for layer in layers]
-        if config.optimizer == "adam":
-            matrices = []
+        matrices: list[Any] = [layer.weight for layer in layers]
         others = [each for each in network.parameters() if not any(each is matrix for matrix in matrices)]
-        self.optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
-        ]
-        if matrices:
-            self.optimizers.append(
-                Muon(matrices, config.weight_decay, torch.bfloat16 if bfloat16 else torch.float32)
-            )
+        self.optimizers = (
+            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+            Muon(matrices, config.weight_decay, torch.bfloat16 if bfloat16 else torch.float32),
+        )
 
     def update(self, batch: Batch, progress: float, rng: np.random.Generator) -> dict[str, float]:
         """Learn from one batch, `progress` of the way through the run. Returns the figures to log."""
@@ -63,7 +59,7 @@ class Learner:
                     losses = self._losses(batch, picked)
                     loss = (
                         losses["policy_loss"]
-                        - entropy_weight * losses["entropy"]
+                        - entropy_weight * losses["weighted_entropy"]
                         + config.value_weight * losses["value_loss"]
                         + config.forecast_weight * losses["forecast_loss"]
                         + config.belief_weight * losses["belief_loss"]
@@ -98,11 +94,16 @@ class Learner:
         ratio = log_ratio.clamp(max=10).exp()
         unseen = network.on_device(decisions.features[:part, None, _UNSEEN]).float()
         holders = network.on_device(moves.holders.take(picked[:part], axis=0)).float()
+        entropies = -(log_policy.softmax(1) * log_policy).sum(1)
+        bonus_factors = torch.where(
+            network.on_device(decisions.kinds) == CARD, 1, self._config.bid_entropy_factor
+        )
         return {
             "policy_loss": -torch.min(
                 ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages
             ).mean(),
-            "entropy": -(log_policy.softmax(1) * log_policy).sum(1).mean(),
+            "entropy": entropies.mean(),
+            "weighted_entropy": (bonus_factors * entropies).mean(),
             "value_loss": functional.mse_loss(values, returns),
             "forecast_loss": functional.nll_loss(log_forecast, take(batch.further_tricks)),
             "belief_loss": functional.binary_cross_entropy_with_logits(belief, holders, unseen),

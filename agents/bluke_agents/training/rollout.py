@@ -42,7 +42,6 @@ class Batch(NamedTuple):
 def play_hands(seating: Seating, network: Network, config: TrainConfig, rng: np.random.Generator) -> Batch:
     """Play one hand at every table, and deal the next. Forced and opponents' moves are left out."""
     tables = seating.tables
-    before = tables.records.copy()
     steps: list[tuple[Decisions, Moves]] = []
     while True:
         opponents_moved = seating.move_agents()
@@ -57,7 +56,7 @@ def play_hands(seating: Seating, network: Network, config: TrainConfig, rng: np.
         tables.play(rows, actions)
 
     bids, tricks = tables.records["bids"].copy(), tables.records["tricks"].copy()
-    outcomes = settle_hands(tables, before, config.reward == "win", config.margin_weight)
+    outcomes = settle_hands(tables, config.margin_weight)
     tables.start_next(tables.all_rows[tables.done])
 
     steps = steps or [_sample(tables.records, tables.all_rows[:0], network, rng)]

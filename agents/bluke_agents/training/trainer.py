@@ -11,7 +11,7 @@ from bluke_agents.learning.weights import load_weights
 from bluke_agents.seating import Seating
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.league import League
-from bluke_agents.training.ppo import Learner
+from bluke_agents.training.ppo import DivergedError, Learner
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollout import play_hands
 from bluke_env import BatchEnv
@@ -58,6 +58,8 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         """All that `load_state` needs to go on exactly. Every rank must call this together."""
+        if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
+            raise DivergedError("training diverged: a weight is NaN or infinite")
         records = self._seating.tables.records
         matches = np.column_stack([records["seed"].view(np.int64), records["hand_index"], records["scores"]])
         return {

@@ -1,0 +1,81 @@
+"""The `expert` agent: the network's move, unless playing out sampled deals shows a better one."""
+
+import numpy as np
+import torch
+
+from bluke_agents.agent import ONLY_ROW, BatchAgent
+from bluke_agents.learning.choices import NO_ACTION
+from bluke_agents.learning.decisions import Decisions, split_forced
+from bluke_agents.learning.lookahead import outcomes_of, sample_worlds
+from bluke_agents.learning.network import Network
+from bluke_agents.learning.policy import Advice, NetworkAgent
+from bluke_agents.learning.precision import has_fast_bfloat16, mixed_precision
+from bluke_agents.search.playout import distinct_cards
+from bluke_env import PlayerView
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import PLAYING, Array, TableArray
+from bluke_env.errors import checked_integer
+
+MAX_WORLDS = 20_000
+
+_CANDIDATES = 3
+_LEAST_PROBABILITY = 1e-3  # of a move worth trying
+_EVIDENCE = 0.75  # standard errors by which a move must beat the network's own
+_CPU = torch.device("cpu")
+
+
+class ExpertAgent(BatchAgent):
+    """Tries the network's likeliest moves on `worlds` deals drawn from its belief."""
+
+    thinks_long = True
+
+    def __init__(
+        self, seed: int = 0, worlds: int = 96, weights: str | Network = "ppo", goal: str = "win"
+    ) -> None:
+        super().__init__(seed)
+        self.worlds = checked_integer("worlds", worlds, 2, MAX_WORLDS)
+        self._policy = NetworkAgent(weights=weights, goal=goal)
+        self.weights_file = self._policy.weights_file
+
+    def advise(self, view: PlayerView) -> Advice:
+        """The network's opinion, before any search."""
+        return self._policy.advise(view)
+
+    @torch.no_grad()
+    def _choose(self, views: TableArray) -> Array:
+        actions, rows = split_forced(views, np.arange(len(views)))
+        for row in rows.tolist():
+            actions[row] = self._search(views[row : row + 1])
+        return actions
+
+    def _search(self, views: TableArray) -> int:
+        network, plays_to_win = self._policy.network, self._policy.sees_scores
+        decisions = Decisions.at(views, ONLY_ROW, plays_to_win)
+        outputs = network(decisions)
+        candidates = _candidates(views, decisions.actions[0], outputs.log_policy[0].exp().numpy())
+        if len(candidates) == 1:
+            return candidates[0]
+        worlds = sample_worlds(views, network.belief(outputs.hidden)[0].sigmoid().numpy(), self.worlds)
+        with mixed_precision(_CPU, has_fast_bfloat16(_CPU)):
+            outcomes = outcomes_of(np.array(candidates), worlds, network, plays_to_win)
+        gains = outcomes - outcomes[0]
+        assured_gains = gains.mean(1) - _EVIDENCE * gains.std(1, ddof=1) / np.sqrt(self.worlds)
+        return candidates[assured_gains.argmax()]
+
+
+def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:
+    """The network's choice, then its next best. Cards that play alike count as one."""
+    actions, policy = actions[actions != NO_ACTION], policy[actions != NO_ACTION]
+    starts_group = np.ones(len(actions), np.int64)
+    if views["phase"][0] == PLAYING:
+        starts_group = _distinct_cards(views) >> actions & 1
+    groups = starts_group.cumsum() - 1
+    totals, favourite = np.bincount(groups, policy), policy.argmax()
+    others = [group for group in np.argsort(-totals) if group != groups[favourite]][: _CANDIDATES - 1]
+    worth_trying = [actions[groups == group][0] for group in others if totals[group] >= _LEAST_PROBABILITY]
+    return [int(action) for action in (actions[favourite], *worth_trying)]
+
+
+@compiled
+def _distinct_cards(views: TableArray) -> int:
+    return distinct_cards(views[0])

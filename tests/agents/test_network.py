@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.torch
+import torch
+
+from bluke_agents import evaluate, make_agent
+from bluke_agents.learning.decisions import Decisions
+from bluke_agents.learning.lookahead import sample_worlds
+from bluke_agents.learning.weights import SHIPPED_WEIGHTS
+from bluke_env import BlukeError, Game, Rules
+from bluke_env.game import tables_of
+from bluke_env.view import table_of
+from helpers import DATA, cards, play, positions, stacked
+
+ROW = np.zeros(1, np.int64)
+
+
+def test_the_networks_input_comes_from_the_view_alone():
+    for game in positions(Rules(3, [9, 6], bluke_lead="trump"), seed=2):
+        view = table_of(game.view(game.to_act))
+        np.testing.assert_equal(Decisions.at(tables_of(game), ROW, True), Decisions.at(view, ROW, True))
+
+
+def test_renaming_the_suits_changes_no_feature():
+    first = play(stacked(["AS 9S 4H 2D", "KS 3H 5H 7C"], "8D"), "bid 2, bid 1, 9S")
+    second = play(stacked(["AC 9C 4D 2S", "KC 3D 5D 7H"], "8S"), "bid 2, bid 1, 9C")
+    np.testing.assert_equal(*(Decisions.at(tables_of(game), ROW, True).features for game in (first, second)))
+
+
+def test_advice_covers_the_legal_moves_and_the_possible_tricks():
+    agent = make_agent("ppo")
+    for game in positions(Rules(2, [6]), seed=0):
+        view = game.view(game.to_act)
+        advice = agent.advise(view)
+        assert tuple(advice.policy) == view.legal_actions
+        assert (sum(advice.policy.values()), sum(advice.tricks)) == pytest.approx((1, 1), abs=1e-4)
+        assert len(advice.tricks) == view.tricks_won[view.seat] + len(view.hand) + 1
+        assert agent.act(view) == max(advice.policy, key=advice.policy.get)
+
+
+def test_the_belief_gives_a_high_bidder_the_high_cards():
+    network, shares = make_agent("ppo").network, []
+    for bid in (1, 4):
+        game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
+        views = table_of(game.view(1))
+        with torch.no_grad():
+            belief = network.belief(network(Decisions.at(views, ROW, False)).hidden)[0].sigmoid().numpy()
+        hands = sample_worlds(views, belief, 2000)["hands"][:, 0]
+        assert {int(hand).bit_count() for hand in hands} == {5}
+        shares.append(np.mean([hands >> card & 1 for card in cards("HB LB AS KS")]))
+    assert shares[1] > 2 * shares[0]
+
+
+def test_search_improves_on_a_weak_network():
+    weights = DATA / "run-v1"
+    result = evaluate(
+        f"expert:worlds=24,weights={weights}", weights, deals=100, num_players=2, hand_sizes=[5]
+    )
+    assert result.margin_ci95[0] > 0
+
+
+def test_the_shipped_weights_are_small():
+    assert SHIPPED_WEIGHTS.stat().st_size <= 5_000_000
+
+
+def rewritten(tmp_path, header=None, tensors=None):
+    source = DATA / "run-v1" / "weights.safetensors"
+    with safetensors.safe_open(source, "pt") as file:
+        metadata = file.metadata() | {key: json.dumps(value) for key, value in (header or {}).items()}
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(source) | (tensors or {}), tmp_path / "w", metadata
+    )
+    return tmp_path / "w"
+
+
+@pytest.mark.parametrize(
+    ("header", "tensors", "words"),
+    [
+        ({"format_version": 2}, None, "its format_version is 2, but this release reads 1"),
+        ({"rules_version": 7}, None, "its rules_version is 7"),
+        ({"encoder": "planes"}, None, "its encoder is 'planes'"),
+        ({"encoder_version": 1}, None, "its encoder_version is 1"),
+        ({"width": 10**9}, None, "width must be an integer from 1 to 4,096"),
+        ({"width": 9}, None, "does not fit the network"),
+        (None, {"critic.4.bias": torch.tensor([torch.nan])}, "'critic.4.bias' holds NaN"),
+    ],
+)
+def test_a_mismatch_names_the_field(tmp_path, header, tensors, words):
+    with pytest.raises(BlukeError, match=words):
+        make_agent(rewritten(tmp_path, header, tensors))
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("loading ran code",)
+
+
+def test_files_that_are_not_weights_are_named_and_never_run(tmp_path):
+    torch.save(Trap(), tmp_path / "pickle")
+    (tmp_path / "half").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:9000])
+    safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "foreign")
+    for name, words in [
+        ("pickle", "damaged"),
+        ("half", "damaged"),
+        ("foreign", "no format_version"),
+        ("", "no weights"),
+    ]:
+        with pytest.raises(BlukeError, match=words):
+            make_agent(tmp_path / name)
+
+
+def test_making_an_agent_leaves_torchs_generator_alone():
+    state, game = torch.get_rng_state(), Game(seed=0)
+    make_agent("ppo:temperature=1").act(game.view(game.to_act))
+    assert torch.equal(state, torch.get_rng_state())
