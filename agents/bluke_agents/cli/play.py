@@ -1,0 +1,97 @@
+"""`bluke play`."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bluke_agents.agent import BatchAgent
+from bluke_agents.cli import INTERRUPTED
+from bluke_agents.cli.parsing import RuleFlags, RuleOptions, parse
+from bluke_agents.specs import loads_code, make_batch_agent
+from bluke_agents.table.sitting import Sitting, only_record
+from bluke_agents.table.terminal import TerminalTable
+from bluke_env import BlukeError, Game
+from bluke_env.files import check_writable
+
+MATCHES = Path("matches")
+
+_WITH_CUT = RuleOptions(cut=True)
+
+
+def play(
+    opponents: tuple[str, ...] = (),
+    /,
+    players: int | None = None,
+    seed: int | None = None,
+    hint: str = "ppo",
+    save: Path | None = None,
+    resume: bool = False,
+    pause: float = 0.5,
+    rules: RuleFlags = _WITH_CUT,
+) -> int:
+    """Play a match against agents. Quitting or Ctrl-C saves it.
+
+    Args:
+        opponents: Agent specs, clockwise from your left; or one for all seats. By default ppo.
+        players: 2, 3 or 4. By default you and the opponents named, or 4.
+        seed: Fixes the draw and the deals.
+        hint: The agent that gives hints.
+        save: The record to keep the match in. By default a new one under matches/.
+        resume: Continue the match in --save, or the latest unfinished one under matches/.
+        pause: Seconds before each opponent's move.
+    """
+    if not 0 <= pause <= 60:
+        raise BlukeError(f"pause must be from 0 to 60 seconds, not {pause}")
+    if resume:
+        path = save or _latest_unfinished()
+        sitting = Sitting.load(path, lambda spec: _saved_opponent(spec, opponents))
+    else:
+        game = Game(rules.for_players(players or (len(opponents) + 1 if opponents else 4)), seed=seed)
+        sitting = Sitting(
+            game, _one_for_each(opponents or ("ppo",), game.rules.num_players - 1), make_batch_agent
+        )
+        path = save or _new_path()
+        if path.exists():
+            raise BlukeError(f"{path} already exists: continue it with --resume, or choose another --save")
+    check_writable(path)
+
+    try:
+        TerminalTable(sitting, path, hint, pause).run()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        if path.exists():
+            review, go_on = "To review: bluke replay", "To continue: bluke play --resume --save"
+            print(f"\nSaved. {review if sitting.game.is_over else go_on} {shlex.quote(str(path))}")
+    return 0
+
+
+def _one_for_each(specs: tuple[str, ...], seats: int) -> tuple[str, ...]:
+    if len(specs) not in (1, seats):
+        raise BlukeError(f"name one opponent or {seats} for {seats + 1} players, not {len(specs)}")
+    return specs if len(specs) == seats else specs * seats
+
+
+def _saved_opponent(spec: str, named: Sequence[str]) -> BatchAgent:
+    if loads_code(spec) and spec not in named:
+        raise BlukeError(
+            f"the saved match has the opponent {spec!r}, which runs code: name it again to allow that"
+        )
+    return make_batch_agent(spec)
+
+
+def _new_path() -> Path:
+    MATCHES.mkdir(exist_ok=True)
+    return MATCHES / f"{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
+
+
+def _latest_unfinished() -> Path:
+    for path in sorted(MATCHES.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime):
+        if not only_record(path).game.is_over:
+            return path
+    raise BlukeError(f"there is no unfinished match under {MATCHES}/: name one with --save")
+
+
+def main(arguments: Sequence[str]) -> int:
+    return parse(play, "play", arguments)

@@ -1,0 +1,1 @@
+"""People at the table: in a terminal, or in a browser."""

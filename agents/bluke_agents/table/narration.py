@@ -1,0 +1,47 @@
+"""What happens at the table, in sentences."""
+
+from collections.abc import Sequence
+
+from bluke_env import Game, HandResult, action_name
+from bluke_env.engine.cards import CUT, FIRST_BID, TAP
+from bluke_env.notation import SUIT_NAMES
+from bluke_env.render.text import does, trick_text
+from bluke_env.story import Move
+
+
+def tell_draw(game: Game, names: Sequence[str]) -> list[str]:
+    first, *later = (trick_text(cards.items(), names) for cards in game.opening_draw)
+    dealer, scorekeeper = names[game.first_dealer], names[game.view(0).scorekeeper]
+    return [
+        f"The draw: {first}.",
+        *(f"Those tied draw again: {cards}." for cards in later),
+        f"{does(dealer, 'deal')} first. {does(scorekeeper, 'keep')} the score.",
+    ]
+
+
+def tell_move(move: Move, names: Sequence[str]) -> str:
+    name, view = names[move.seat], move.after[0]
+    if move.action >= TAP:
+        assert view.turned_card is not None
+        trump = "no trump" if view.trump is None else f"{SUIT_NAMES[view.trump]} are trump"
+        turned = f"{does(names[view.dealer], 'turn')} up {action_name(view.turned_card, symbols=True)}"
+        return f"{does(name, 'cut' if move.action == CUT else 'tap')} the deck. {turned}: {trump}."
+    if move.action >= FIRST_BID:
+        return f"{does(name, 'bid')} {move.action - FIRST_BID + 1}."
+    played = (
+        f"{does(name, 'play' if move.before[0].trick else 'lead')} {action_name(move.action, symbols=True)}."
+    )
+    return (
+        played
+        if move.trick_winner is None
+        else f"{played} {does(names[move.trick_winner], 'take')} the trick."
+    )
+
+
+def tell_result(result: HandResult, names: Sequence[str]) -> str:
+    entries = zip(names, result.tricks_won, result.bids, result.points, strict=True)
+    told = (
+        f"{name} {'made' if won >= bid else 'missed'} {bid} ({points:+})"
+        for name, won, bid, points in entries
+    )
+    return f"Hand {result.number}: {', '.join(told)}."

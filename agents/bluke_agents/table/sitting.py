@@ -1,0 +1,56 @@
+"""One person's match against agents. It is saved as an ordinary record."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from bluke_agents.agent import BatchAgent
+from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
+from bluke_env.refusals import why_illegal
+from bluke_env.render.text import YOU, display_names
+from bluke_env.story import Move, make_move
+
+PERSON = 0  # the seat; the opening draw makes every seat alike
+
+
+class Sitting:
+    """`opponents` are the specs of seats 1 and up, and `find_agent` gives the agent for one."""
+
+    def __init__(
+        self, game: Game, opponents: Sequence[str], find_agent: Callable[[str], BatchAgent], name: str = YOU
+    ) -> None:
+        self.game = game
+        self._record = Record(game, [name, *opponents])
+        self.names = display_names(self._record.players)
+        self._agents = {spec: find_agent(spec) for spec in opponents if not game.is_over}
+
+    @classmethod
+    def load(cls, path: Path, find_agent: Callable[[str], BatchAgent]) -> Self:
+        record = only_record(path)
+        return cls(record.game, record.players[1:], find_agent, record.players[PERSON])
+
+    @property
+    def view(self) -> PlayerView:
+        return self.game.view(PERSON)
+
+    def play(self, action: int) -> Move:
+        if action not in self.view.legal_actions:
+            raise BlukeError(why_illegal(self.view, action))
+        return make_move(self.game, action)
+
+    def agents_moves(self) -> Iterator[Move]:
+        """Move the agents until it is the person's turn or the match is over."""
+        while (seat := self.game.to_act) not in (None, PERSON):
+            assert seat is not None
+            yield make_move(self.game, self._agents[self._record.players[seat]].act_in(self.game))
+
+    def save(self, path: Path) -> None:
+        write_records(path, self._record)
+
+
+def only_record(path: Path) -> Record:
+    records = read_records(path)
+    record = next(records)
+    if next(records, None) is not None:
+        raise BlukeError(f"{path} holds more than one match, so it is not a saved game")
+    return record

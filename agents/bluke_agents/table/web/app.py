@@ -1,0 +1,40 @@
+"""The web application: its guards, errors, routes and static files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from bluke_agents.table.web.guards import guard, refusal
+from bluke_agents.table.web.roster import Roster
+from bluke_agents.table.web.routes import replay_routes, table_routes
+from bluke_agents.table.web.store import Store
+from bluke_env import BlukeError
+
+
+def create_app(opponents: Sequence[str], adviser: str, folder: Path, hosts: Sequence[str] = ()) -> FastAPI:
+    roster = Roster(opponents, adviser)
+    # The interactive API pages are off, since they load scripts from elsewhere.
+    app = FastAPI(title="Bluke", openapi_url=None)
+    app.middleware("http")(guard(hosts))
+    app.include_router(table_routes(roster, Store(folder)), prefix="/api")
+    app.include_router(replay_routes(roster), prefix="/api")
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+
+    @app.exception_handler(BlukeError)
+    def refuse_input(_: Request, error: BlukeError) -> Response:
+        return refusal(400, str(error))
+
+    @app.exception_handler(HTTPException)
+    def refuse_request(_: Request, error: HTTPException) -> Response:
+        return refusal(error.status_code, error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    def refuse_form(_: Request, error: RequestValidationError) -> Response:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+        return refusal(422, "; ".join(problems))
+
+    return app

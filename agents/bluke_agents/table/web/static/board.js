@@ -1,0 +1,79 @@
+// Drawing one frame: the felt, the hand at the bottom and the score sheet.
+import { SUIT_NAMES, cardElement, inHandOrder } from "./cards.js";
+import { byId, classes, element } from "./dom.js";
+
+const SIDES = { 2: ["bottom", "top"], 3: ["bottom", "left", "right"], 4: ["bottom", "left", "top", "right"] };
+
+/** `viewer` sits at the bottom. `handCard` makes each of that seat's cards. */
+export function drawBoard(match, frame, { viewer = 0, openHands = false, handCard = cardElement } = {}) {
+  const players = frame.seats.length;
+  const sideOf = (seat) => SIDES[players][(seat - viewer + players) % players];
+  const trick = frame.trick.map(([seat, card]) =>
+    cardElement(card, classes(sideOf(seat), seat === frame.trick_winner && "winner")),
+  );
+  byId("felt").replaceChildren(
+    turnedCard(frame),
+    caption("progress", `Hand ${frame.hand_number} of ${match.hands}`, `${frame.hand_size} each`),
+    ...frame.seats.map((seat, index) =>
+      element(
+        "div",
+        { className: classes("seat", sideOf(index), index === frame.to_act && "acting") },
+        index !== viewer && fan(seat, openHands),
+        plate(seat, match.names[index]),
+      ),
+    ),
+    element("div", { className: "trick" }, ...trick),
+  );
+  const cards = inHandOrder(frame.seats[viewer].cards);
+  byId("hand").replaceChildren(...cards.map((card) => element("div", { className: "place" }, handCard(card))));
+  drawSheet(match, frame);
+}
+
+const caption = (className, title, detail) =>
+  element("div", { className }, element("b", {}, title), element("small", {}, detail));
+
+function turnedCard({ turned_card: card, trump }) {
+  const [title, detail] =
+    card === null ? ["No card", "turned yet"] : trump === null ? ["No trump", "this hand"] : [SUIT_NAMES[trump], "are trump"];
+  return element("div", { className: "turned" }, cardElement(card), caption("", title, detail));
+}
+
+function fan(seat, open) {
+  const cards = open ? inHandOrder(seat.cards) : Array(seat.held).fill(null);
+  return element("div", { className: classes("fan", open && "open") }, ...cards.map((card) => cardElement(card)));
+}
+
+function plate({ bid, tricks, score, deals }, name) {
+  const tally = bid === null ? "no bid yet" : `bid ${bid}, won ${tricks}`;
+  return element(
+    "div",
+    { className: "plate" },
+    element("span", { className: "name", title: name }, name),
+    element("span", { className: "score", title: "Total score" }, `${score}`),
+    element("span", { className: classes("tally", bid !== null && tricks >= bid && "made") }, tally),
+    deals && element("span", { className: "dealer" }, "dealer"),
+  );
+}
+
+function drawSheet({ names, sheet }, frame) {
+  const cell = (won, bid, total, isSet) =>
+    element("td", { className: classes(isSet && "set") }, element("small", {}, `${won}/${bid ?? "–"}`), `${total}`);
+  const row = (number, cells) => element("tr", {}, element("td", {}, `${number}`), ...cells);
+  const isOver = frame.phase === "over";
+  const rows = sheet.slice(0, frame.hand_number - !isOver).map(({ number, bids, tricks_won: won, totals }) =>
+    row(number, bids.map((bid, seat) => cell(won[seat], bid, totals[seat], won[seat] < bid))),
+  );
+  if (!isOver) rows.push(row(frame.hand_number, frame.seats.map((seat) => cell(seat.tricks, seat.bid, ""))));
+  const heads = ["Hand", ...names].map((name) => element("th", { scope: "col", title: name }, name));
+  const panel = byId("sheet");
+  panel.replaceChildren(
+    element(
+      "table",
+      {},
+      element("caption", {}, "tricks won / bid, then the running total"),
+      element("thead", {}, element("tr", {}, ...heads)),
+      element("tbody", {}, ...rows),
+    ),
+  );
+  panel.scrollTop = panel.scrollHeight;
+}

@@ -1,0 +1,132 @@
+import pytest
+
+from bluke_env import Record, read_records, write_records
+from helpers import DATA
+
+pytest.importorskip("fastapi")
+from fastapi.testclient import TestClient
+
+from bluke_agents.table.web.app import create_app
+
+SAMPLE = (DATA / "record-v1.jsonl").read_bytes()
+
+
+@pytest.fixture
+def start(tmp_path):
+    return lambda: TestClient(create_app(["heuristic", "random"], "ppo", tmp_path), "http://127.0.0.1:8000")
+
+
+@pytest.fixture
+def client(start):
+    return start()
+
+
+def sit(client, **form):
+    return client.post(
+        "/api/tables", json={"opponents": ["heuristic", "random"], "hand_sizes": [4, 2]} | form
+    ).json()
+
+
+def move(client, state, **form):
+    return client.post(
+        f"/api/tables/{state['id']}/moves",
+        json={"turn": state["turn"], "action": state["legal_actions"][0]} | form,
+    )
+
+
+def test_a_match_survives_a_restart_at_every_move_and_then_gives_its_record(start, tmp_path):
+    state = sit(start())
+    while not state["result"]:
+        client = start()
+        assert client.get(f"/api/tables/{state['id']}").json() == state | {"frames": []}
+        assert client.get(f"/api/tables/{state['id']}/record").status_code == 409
+        state = move(client, state).json()
+    (tmp_path / "copy").write_bytes(client.get(f"/api/tables/{state['id']}/record").content)
+    assert list(next(read_records(tmp_path / "copy")).game.scores) == state["sheet"][-1]["totals"]
+
+
+def test_the_browser_gets_only_the_players_view(client, tmp_path):
+    state = sit(client, hand_sizes=[8])
+    while not state["result"]:
+        assert all(seat["cards"] is None for frame in state["frames"] for seat in frame["seats"][1:])
+        path, addresses = (
+            tmp_path / "open" / f"{state['id']}.jsonl",
+            [f"/api/tables/{state['id']}{end}" for end in ("", "/hint")],
+        )
+        (record,) = read_records(path)
+        before = [client.get(address).json() for address in addresses]
+        world = record.game.resample(0, seed=record.game.seed)
+        write_records(path, Record(world, record.players))
+        assert [client.get(address).json() for address in addresses] == before
+        assert str(record.game.seed) not in str(state)
+        state = move(client, state).json()
+
+
+@pytest.mark.parametrize(
+    ("form", "status", "words"),
+    [
+        ({"turn": 0}, 409, "that move was for turn 0"),
+        ({"action": 68}, 400, "the cut is over|everyone bids"),
+        ({"action": 69}, 422, "action"),
+        ({"action": "54"}, 422, "action"),
+        ({"seat": 1}, 422, "seat"),
+    ],
+)
+def test_a_repeated_or_malformed_move_changes_nothing(client, tmp_path, form, status, words):
+    state = move(client, sit(client)).json()
+    before = (tmp_path / "open" / f"{state['id']}.jsonl").read_bytes()
+    response = move(client, state, **form)
+    assert response.status_code == status
+    assert any(each in response.json()["error"] for each in words.split("|"))
+    assert (tmp_path / "open" / f"{state['id']}.jsonl").read_bytes() == before
+
+
+def test_a_request_cannot_name_an_agent_to_load(client):
+    for name in ("guests:Lowest", str(DATA / "run-v1"), "ppo"):
+        assert "this server has no agent" in sit(client, opponents=[name])["error"]
+        assert (
+            "this server has no agent"
+            in client.post("/api/review", params={"agent": name}, content=SAMPLE).text
+        )
+    assert client.get("/api/tables/nothing").json() == {"error": "there is no such table"}
+    assert client.get("/api/tables").json() == {"tables": []}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.example:8000"},
+        {"Origin": "http://127.0.0.1:9"},
+        {"Origin": "null"},
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(client, headers):
+    assert client.get("/", headers=headers).status_code == 403
+    assert client.post("/api/tables", json={"opponents": ["random"]}, headers=headers).status_code == 403
+    assert (
+        client.get("/", headers={"Host": "localhost:8000", "Origin": "http://localhost:8000"}).status_code
+        == 200
+    )
+
+
+def test_limits(client, monkeypatch):
+    monkeypatch.setattr("bluke_agents.table.web.store.MAX_OPEN_TABLES", 2)
+    first, _, third = sit(client), sit(client), sit(client)
+    assert "which is the limit" in third["error"]
+    client.delete(f"/api/tables/{first['id']}")
+    assert "id" in sit(client)
+    assert "at most 4 MB" in client.post("/api/replay", content=b" " * (4 * 2**20 + 1)).text
+    assert client.post("/api/replay", content=iter([SAMPLE])).status_code == 411
+
+
+def test_a_replay_has_a_frame_for_each_move_and_a_review_has_a_choice(client):
+    game = next(read_records(DATA / "record-v1.jsonl")).game
+    frames = client.post("/api/replay", content=SAMPLE.decode().encode("utf-16")).json()["frames"]
+    assert tuple(frame["action"] for frame in frames if "turn" in frame) == game.actions
+    assert len(client.post("/api/review?agent=heuristic", content=SAMPLE).json()["choices"]) == len(
+        game.actions
+    )
+    assert (
+        "line 3: the record is cut short" in client.post("/api/replay", content=SAMPLE[:300]).json()["error"]
+    )
