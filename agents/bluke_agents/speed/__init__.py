@@ -1,0 +1,1 @@
+"""Benchmarks of speed and size, with the peers measured in the same run."""

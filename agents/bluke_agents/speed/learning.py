@@ -1,0 +1,95 @@
+"""Real choices learned from each second. A forced move is not one."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from bluke_agents.speed.timing import Figure
+from bluke_env.errors import BlukeError, MissingExtraError, import_extra
+
+_UNIT = "choices/s"
+_PEER_TABLES = 16
+
+
+def learning_figures(seconds: float) -> Iterator[Figure]:
+    seconds *= 6  # an update takes far longer than a step
+    name, peer, ours = "Training, quick preset", "sb3-contrib MaskablePPO", _training_rate(seconds)
+    try:
+        yield Figure(name, ours, _UNIT, peer, _maskable_ppo_rate(seconds))
+    except MissingExtraError as error:
+        yield Figure(name, ours, _UNIT, peer, note=str(error))
+    one = _training_rate(seconds, "--threads", "1")
+    two = _training_rate(seconds, "--threads", "1", launcher=local_torchrun(2))
+    yield Figure("Training, two ranks", two, _UNIT, "one rank, one thread", one)
+
+
+def local_torchrun(ranks: int) -> list[str]:
+    """Python's arguments for `torchrun` on a free port of 127.0.0.1."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
+    return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *address]
+
+
+def _training_rate(seconds: float, *flags: str, launcher: list[str] | None = None) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            sys.executable,
+            *(launcher or []),
+            "-m",
+            "bluke_agents.cli",
+            "train",
+            "--out",
+            folder,
+            *flags,
+        ]
+        command += ["--device", "cpu", "--minutes", str(seconds / 60), "--ratings", "0", "--final-deals", "2"]
+        loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        finished = subprocess.run(command, capture_output=True, text=True, env=loopback | dict(os.environ))
+        if finished.returncode:
+            raise BlukeError(f"the training run failed: {finished.stderr.strip()[-500:]}")
+        rows = Path(folder, "metrics.jsonl").read_text().splitlines()
+    first, last = json.loads(rows[0]), json.loads(rows[-1])
+    return (last["choices"] - first["choices"]) / (last["seconds"] - first["seconds"])
+
+
+class _ChoiceCounter(gymnasium.Wrapper[Any, Any, Any, Any]):
+    choices = 0
+
+    def step(self, action: Any) -> Any:
+        self.choices += self.get_wrapper_attr("action_masks")().sum() > 1
+        return super().step(action)
+
+
+def _maskable_ppo_rate(seconds: float) -> float:
+    """With the quick preset's layers and epochs, and minibatches of about its size."""
+    from bluke_agents.training.config import TrainConfig
+
+    sb3_contrib = import_extra("sb3_contrib", "speed")
+    vec_env = import_extra("stable_baselines3.common.vec_env", "speed")
+    config = TrainConfig()
+    envs = vec_env.DummyVecEnv([lambda: _ChoiceCounter(gymnasium.make("Bluke-v0"))] * _PEER_TABLES)
+    layers = {"net_arch": {"pi": [config.width] * config.depth, "vf": [config.critic_width] * 2}}
+    model = sb3_contrib.MaskablePPO(
+        "MlpPolicy",
+        envs,
+        n_steps=256,
+        batch_size=4096,
+        n_epochs=config.epochs,
+        policy_kwargs=layers,
+        device="cpu",
+    )
+    model.learn(1)
+    before, started = sum(envs.get_attr("choices")), time.perf_counter()
+    while time.perf_counter() - started < seconds:
+        model.learn(1, reset_num_timesteps=False)
+    return float(sum(envs.get_attr("choices")) - before) / (time.perf_counter() - started)
