@@ -79,7 +79,9 @@ class TrainConfig(BaseModel):
     minibatches: Whole = Field(default=8, ge=1, le=4096)
     """Optimizer steps in each pass."""
     learning_rate: float = Field(default=8e-3, gt=0, le=1)
-    """The step size at its height. It warms up briefly, then falls in a line to zero."""
+    """The step size at the start, after a brief warm-up."""
+    final_learning_rate: float = Field(default=0.0, ge=0, le=1)
+    """The step size at the end. It falls in a straight line, as the entropy bonus does."""
     weight_decay: float = Field(default=0.0, ge=0, le=1)
     """How fast the hidden layers' weights shrink, relative to the learning rate."""
     clip: float = Field(default=0.2, gt=0, le=10)

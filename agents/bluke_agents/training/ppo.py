@@ -44,10 +44,9 @@ class Learner:
     def update(self, batch: Batch, progress: float, rng: np.random.Generator) -> dict[str, float]:
         """Learn from one batch, `progress` of the way through the run. Returns the figures to log."""
         config = self._config
-        learning_rate = config.learning_rate * min(0.1 + progress / _WARM_UP, 1.0) * (1 - progress)
-        entropy_weight = config.entropy_weight + progress * (
-            config.final_entropy_weight - config.entropy_weight
-        )
+        learning_rate = _between(config.learning_rate, config.final_learning_rate, progress)
+        learning_rate *= min(0.1 + progress / _WARM_UP, 1.0)
+        entropy_weight = _between(config.entropy_weight, config.final_entropy_weight, progress)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = learning_rate
 
@@ -123,6 +122,10 @@ class Learner:
         for optimizer in self.optimizers:
             optimizer.step()
         return norm
+
+
+def _between(start: float, end: float, progress: float) -> float:
+    return start + progress * (end - start)
 
 
 def _minibatches(count: int, minibatches: int, rng: np.random.Generator) -> list[Array]:
