@@ -58,7 +58,7 @@ def _numbered_lines(file: TextIO) -> Iterator[Numbered]:
 
 def _parse_line(text: str, complete: bool) -> Line:
     try:
-        line = json.loads(text, object_pairs_hook=_lower_case_keys)
+        line = json.loads(text, object_pairs_hook=_lower_case_keys, parse_float=_number)
     except BlukeError:
         raise
     except (ValueError, RecursionError) as error:
@@ -77,6 +77,11 @@ def _lower_case_keys(pairs: list[tuple[str, Any]]) -> Line:
     if len(line) < len(pairs):
         raise BlukeError("a key is repeated")
     return line
+
+
+def _number(text: str) -> float:
+    """Some tools write every number with a point."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _word(value: Any) -> Any:

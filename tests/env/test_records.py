@@ -53,6 +53,7 @@ def test_a_version_1_record_opens_and_is_written_the_same(tmp_path):
     ("change", "encoding"),
     [
         (str.lower, "utf-8"),
+        (lambda text: re.sub(r'(?<=": )(\d+)', r"\1.0", text), "utf-8"),
         (lambda text: re.sub(r"\b10([CDHS])", r"T\1", text), "utf-8"),
         (
             lambda text: re.sub(r"(?<=[0-9JQKA])[CDHS]\b", lambda m: "♣♦♥♠"["CDHS".index(m[0])], text),

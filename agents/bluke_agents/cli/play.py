@@ -47,7 +47,9 @@ def play(
         path = save or _latest_unfinished()
         sitting = Sitting.load(path, lambda spec: _saved_opponent(spec, opponents))
     else:
-        game = Game(rules.for_players(players or (len(opponents) + 1 if opponents else 4)), seed=seed)
+        if players is None:
+            players = len(opponents) + 1 if opponents else 4
+        game = Game(rules.for_players(players), seed=seed)
         sitting = Sitting(
             game, _one_for_each(opponents or ("ppo",), game.rules.num_players - 1), make_batch_agent
         )
