@@ -14,6 +14,7 @@ from bluke_env.engine.moves import first_action, legal_choices
 from bluke_env.engine.state import PLAYING, Array, TableArray
 
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
+_BYTE = ir.IntType(8)
 
 
 def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) -> Any:
@@ -23,12 +24,16 @@ def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) ->
     lanes = width.literal_value
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        flags = builder.bitcast(
-            builder.trunc(args[2], ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes)
-        )
-        values = builder.zext(flags, ir.VectorType(ir.IntType(8), lanes))
+        # Each lane takes the byte that holds its bit, and tests that bit. A plain cast to a vector
+        # of single bits is shorter, but LLVM aborts on it for some widths unless the CPU has AVX-512.
+        eight_bytes = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
+        sources = ir.VectorType(ir.IntType(32), lanes)([lane // 8 for lane in range(lanes)])
+        vector = ir.VectorType(_BYTE, lanes)
+        spread = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
+        tested = builder.and_(spread, vector([1 << lane % 8 for lane in range(lanes)]))
+        values = builder.zext(builder.icmp_unsigned("!=", tested, vector(None)), vector)
         address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
-        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
+        builder.store(values, builder.bitcast(address, vector.as_pointer()), align=1)
 
     return types.none(row, types.int64, types.int64, width), generate
 
