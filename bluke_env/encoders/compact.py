@@ -5,7 +5,7 @@ from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.suits import first_suit, relabel_cards, relabel_suit
 from bluke_env.encoders.writing import thermometer, write_bits
 from bluke_env.engine.bits import below
-from bluke_env.engine.cards import NUM_CARDS, NUM_RANKS, NUM_SUITS
+from bluke_env.engine.cards import NO_SUIT, NUM_CARDS, NUM_RANKS, NUM_SUITS
 from bluke_env.engine.deal import turned_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.seats import seat_after, seat_or_spare, steps_between
@@ -44,36 +44,56 @@ LAYOUT = Layout(
     Field("hands_left", (_HANDS_LEFT_BITS,), "the hands after this one, in binary"),
 )
 _AT = LAYOUT.offsets()
+_VOID_BITS, _COUNT_BITS = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE
+_HAND_BITS, _MATCH_BITS = _AT.lead - _AT.tricks_needed, LAYOUT.size - _AT.lead
 
 
 @compiled
 def write_compact(table: Table, seat: int, first: int, row: Array) -> None:
+    """Narrow fields are joined before they are written, since a write costs about the same at any width."""
     write_bits(row, _AT.hand, relabel_cards(table.hands[seat], first), NUM_CARDS)
     write_bits(row, _AT.turned_card, relabel_cards(turned_cards(table), first), NUM_CARDS)
     write_bits(row, _AT.trick, relabel_cards(trick_cards(table), first), NUM_CARDS)
 
-    best_other_score = table.scores[seat_after(table, seat, 1)]
+    voids = bids = tricks = 0
     for steps in range(MAX_PLAYERS):
         other = seat_or_spare(table, seat, steps)
-        _write_seat(table, other, steps, first, row)
-        if 0 < steps < table.players:
-            best_other_score = max(best_other_score, table.scores[other])
-    lead_level = (table.scores[seat] - best_other_score) // _LEAD_STEP + _LEAD_LEVELS // 2 + 1
-    needed = thermometer(table.bids[seat] - table.tricks[seat], MAX_HAND_SIZE)
+        write_bits(row, _AT.played + steps * NUM_CARDS, relabel_cards(table.played[other], first), NUM_CARDS)
+        write_bits(row, _AT.scores + steps * _SCORE_BITS, score_bits(table.scores[other]), _SCORE_BITS)
+        voids |= _suits_in(relabel_cards(table.voids[other], first)) << steps * NUM_SUITS
+        bids |= below(table.bids[other]) << steps * MAX_HAND_SIZE
+        tricks |= below(table.tricks[other]) << steps * MAX_HAND_SIZE
+    write_bits(row, _AT.voids, voids, _VOID_BITS)
+    write_bits(row, _AT.bids, bids, _COUNT_BITS)
+    write_bits(row, _AT.tricks_won, tricks, _COUNT_BITS)
+    write_bits(row, _AT.tricks_needed, _hand_fields(table, seat, first), _HAND_BITS)
+    write_bits(row, _AT.lead, _match_fields(table, seat), _MATCH_BITS)
 
-    to_act = (table.phase < HAND_OVER) << steps_between(table, seat, table.seat)
-    winning = (table.trick_size > 0) << steps_between(table, seat, table.best_seat)
-    write_bits(row, _AT.tricks_needed, needed, MAX_HAND_SIZE)
-    write_bits(row, _AT.hand_size, below(table.hand_size), MAX_HAND_SIZE)
-    write_bits(row, _AT.trump, 1 << relabel_suit(table.trump, first), NUM_SUITS)
-    write_bits(row, _AT.led_suit, 1 << relabel_suit(table.led_suit, first), NUM_SUITS)
-    write_bits(row, _AT.phase, 1 << table.phase, 3)
-    write_bits(row, _AT.seats, below(table.players), MAX_PLAYERS)
-    write_bits(row, _AT.dealer, 1 << steps_between(table, seat, table.dealer), MAX_PLAYERS)
-    write_bits(row, _AT.to_act, to_act, MAX_PLAYERS)
-    write_bits(row, _AT.winning, winning, MAX_PLAYERS)
-    write_bits(row, _AT.lead, thermometer(lead_level, _LEAD_LEVELS), _LEAD_LEVELS)
-    write_bits(row, _AT.hands_left, table.num_hands - table.hand_index - 1, _HANDS_LEFT_BITS)
+
+@compiled
+def _hand_fields(table: Table, seat: int, first: int) -> int:
+    """The fields from `tricks_needed` to `winning`."""
+    start = _AT.tricks_needed
+    bits = thermometer(table.bids[seat] - table.tricks[seat], MAX_HAND_SIZE)
+    bits |= below(table.hand_size) << _AT.hand_size - start
+    bits |= (table.trump != NO_SUIT) << _AT.trump - start + relabel_suit(table.trump, first)
+    bits |= (table.led_suit != NO_SUIT) << _AT.led_suit - start + relabel_suit(table.led_suit, first)
+    bits |= (table.phase < HAND_OVER) << _AT.phase - start + table.phase
+    bits |= below(table.players) << _AT.seats - start
+    bits |= 1 << _AT.dealer - start + steps_between(table, seat, table.dealer)
+    bits |= (table.phase < HAND_OVER) << _AT.to_act - start + steps_between(table, seat, table.seat)
+    return bits | (table.trick_size > 0) << _AT.winning - start + steps_between(table, seat, table.best_seat)
+
+
+@compiled
+def _match_fields(table: Table, seat: int) -> int:
+    """`lead` and `hands_left`."""
+    best_other_score = table.scores[seat_after(table, seat, 1)]
+    for steps in range(2, MAX_PLAYERS):
+        if steps < table.players:
+            best_other_score = max(best_other_score, table.scores[seat_after(table, seat, steps)])
+    level = (table.scores[seat] - best_other_score) // _LEAD_STEP + _LEAD_LEVELS // 2 + 1
+    return thermometer(level, _LEAD_LEVELS) | table.num_hands - table.hand_index - 1 << _LEAD_LEVELS
 
 
 @compiled
@@ -82,16 +102,11 @@ def score_bits(score: int) -> int:
 
 
 @compiled
-def _write_seat(table: Table, seat: int, steps: int, first: int, row: Array) -> None:
-    void_cards = relabel_cards(table.voids[seat], first)
-    void_suits = 0
+def _suits_in(whole_suits: int) -> int:
+    suits = 0
     for suit in range(NUM_SUITS):
-        void_suits |= (void_cards >> NUM_RANKS * suit & 1) << suit
-    write_bits(row, _AT.played + steps * NUM_CARDS, relabel_cards(table.played[seat], first), NUM_CARDS)
-    write_bits(row, _AT.voids + steps * NUM_SUITS, void_suits, NUM_SUITS)
-    write_bits(row, _AT.bids + steps * MAX_HAND_SIZE, below(table.bids[seat]), MAX_HAND_SIZE)
-    write_bits(row, _AT.tricks_won + steps * MAX_HAND_SIZE, below(table.tricks[seat]), MAX_HAND_SIZE)
-    write_bits(row, _AT.scores + steps * _SCORE_BITS, score_bits(table.scores[seat]), _SCORE_BITS)
+        suits |= (whole_suits >> NUM_RANKS * suit & 1) << suit
+    return suits
 
 
 @compiled

@@ -29,6 +29,8 @@ def relabel_action(action: int, first: int) -> int:
 
 @compiled
 def relabel_cards(cards: int, first: int) -> int:
+    if not first:
+        return cards
     start = NUM_RANKS * first
     earlier_suits, later_cards = cards & below(start), cards & ~below(start + NUM_RANKS)
     return (cards >> start & ONE_SUIT) | earlier_suits << NUM_RANKS | later_cards

@@ -15,27 +15,38 @@ from bluke_env.engine.state import PLAYING, Array, TableArray
 
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
 _BYTE = ir.IntType(8)
+_MAX_LANES = 32
 
 
 def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) -> Any:
-    """`row[start + i] = bits >> i & 1` for each i below a constant `width`, as one vector store."""
+    """`row[start + i] = bits >> i & 1` for each i below a constant `width`, by vector stores."""
     if not (isinstance(width, types.IntegerLiteral) and row.dtype == types.int8 and row.layout == "C"):
         return None
-    lanes = width.literal_value
+    # Vectors of other lengths are slow, so two whose length is a power of 2 overlap to fill the width.
+    lanes = min(1 << width.literal_value.bit_length() - 1, _MAX_LANES)
+    offsets = sorted({0, width.literal_value - lanes})
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        # Each lane takes the byte that holds its bit, and tests that bit. A plain cast to a vector
-        # of single bits is shorter, but LLVM aborts on it for some widths unless the CPU has AVX-512.
-        eight_bytes = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
-        sources = ir.VectorType(ir.IntType(32), lanes)([lane // 8 for lane in range(lanes)])
-        vector = ir.VectorType(_BYTE, lanes)
-        spread = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
-        tested = builder.and_(spread, vector([1 << lane % 8 for lane in range(lanes)]))
-        values = builder.zext(builder.icmp_unsigned("!=", tested, vector(None)), vector)
-        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
-        builder.store(values, builder.bitcast(address, vector.as_pointer()), align=1)
+        array, start, bits, _ = args
+        first = builder.gep(context.make_array(row)(context, builder, array).data, [start])
+        for offset in map(bits.type, offsets):
+            values = _spread(builder, builder.lshr(bits, offset), lanes)
+            address = builder.bitcast(builder.gep(first, [offset]), values.type.as_pointer())
+            builder.store(values, address, align=1)
 
     return types.none(row, types.int64, types.int64, width), generate
+
+
+def _spread(builder: Any, bits: Any, lanes: int) -> Any:
+    """A vector with a byte for each of the low bits: a lane copies the byte of its bit, and tests it.
+
+    A cast to a vector of single bits is shorter, but can abort LLVM unless the CPU has AVX-512.
+    """
+    vector, eight_bytes = ir.VectorType(_BYTE, lanes), builder.bitcast(bits, ir.VectorType(_BYTE, 8))
+    sources = ir.VectorType(ir.IntType(32), lanes)([lane // 8 for lane in range(lanes)])
+    copies = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
+    tested = builder.and_(copies, vector([1 << lane % 8 for lane in range(lanes)]))
+    return builder.zext(builder.icmp_unsigned("!=", tested, vector(None)), vector)
 
 
 write_bits: Any = intrinsic(prefer_literal=True)(_write_bits)

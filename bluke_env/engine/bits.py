@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bluke_env.engine.jit import compiled
+from bluke_env.engine.jit import compiled, cpu_has
 
 _NTH_IN_BYTE = np.array(
     [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)], np.int8
@@ -24,6 +26,17 @@ def _ctlz(_context: Any, _bits: Any) -> Any:
         return builder.ctlz(args[0], context.get_constant(types.boolean, False))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def _pdep(_context: Any, _value: Any, _bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [each.type for each in args])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64"), args
+        )
+
+    return types.int64(types.int64, types.int64), generate
 
 
 @compiled
@@ -48,8 +61,12 @@ def below(limit: int) -> int:
 
 
 @compiled
-def nth(bits: int, index: int) -> int:
-    """The member with `index` members below it, found by halving, which needs no branch."""
+def _nth_by_deposit(bits: int, index: int) -> int:
+    return highest(_pdep(1 << index, bits))  # type: ignore[call-arg]
+
+
+@compiled
+def _nth_by_halving(bits: int, index: int) -> int:
     start = 0
     for width in (32, 16, 8):
         in_lower_half = count((bits >> start) & below(width))
@@ -57,6 +74,10 @@ def nth(bits: int, index: int) -> int:
         index -= in_lower_half * in_upper_half
         start += width * in_upper_half
     return start + _NTH_IN_BYTE[(bits >> start) & 255, index]
+
+
+# `nth(bits, index)` is the member with `index` members below it.
+nth = _nth_by_deposit if cpu_has("bmi2") else _nth_by_halving
 
 
 def members(bits: int) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, config
+from numba.core import caching, config, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +28,12 @@ def compiled(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _SourceKeyedCache(function)
     return cast(Function, dispatcher)
+
+
+def cpu_has(feature: str) -> bool:
+    """Whether the CPU that Numba compiles for has a feature, by LLVM's name for it."""
+    _triple, _name, features = registry.cpu_target.target_context.codegen().magic_tuple()
+    return f"+{feature}" in features.split(",")
 
 
 class _SourceKeyedCache(caching.FunctionCache):
