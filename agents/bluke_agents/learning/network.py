@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from bluke_agents.learning.choices import MAX_CHOICES, NO_ACTION, NUM_SCORES
 from bluke_agents.learning.decisions import BID, SHORTFALL_BID, Decisions
@@ -74,7 +75,9 @@ class Network(nn.Module):
 
     def forward(self, decisions: Decisions) -> Outputs:
         features, actions, scorers, kinds, tricks_left = map(self.on_device, decisions)
-        hidden = self.embed(features.to(self._compute_dtype())).relu_()
+        seen = slice(None if self.sees_scores else SCORE_FEATURES.start)
+        inputs = features[:, seen].to(self._compute_dtype())
+        hidden = functional.linear(inputs, self.embed.weight[:, seen], self.embed.bias).relu_()
         for layer in self.layers:
             hidden = hidden + layer(hidden).relu_()
         scores, forecast = self.head(hidden).split([NUM_SCORES, _TRICK_COUNTS], dim=1)
@@ -94,7 +97,14 @@ class Network(nn.Module):
 
     def value(self, hidden: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""
-        return self.critic(torch.cat([hidden, open_hands.to(hidden.dtype)], 1)).float().squeeze(1)
+        # The first layer in two parts, which spares the gradient with respect to the open hands.
+        first, *others = self.critic
+        of_hidden, of_hands = first.weight.split([self.shape.width, OPEN_HANDS.size], dim=1)
+        values = functional.linear(hidden, of_hidden, first.bias)
+        values = torch.addmm(values, open_hands.to(hidden.dtype), of_hands.T)
+        for layer in others:
+            values = layer(values)
+        return values.float().squeeze(1)
 
     def belief(self, hidden: Tensor) -> Tensor:
         """`[row, steps - 1, slot]`: the logit that each other seat holds each unseen card."""
