@@ -65,11 +65,11 @@ class TrainConfig(BaseModel):
     snapshot_every: Whole = Field(default=50, ge=1)
     """Updates between snapshots."""
 
-    width: Whole = Field(default=128, ge=1, le=MAX_WIDTH)
+    width: Whole = Field(default=96, ge=1, le=MAX_WIDTH)
     """Units in each layer of the network."""
     depth: Whole = Field(default=3, ge=1, le=MAX_DEPTH)
     """Layers of the network."""
-    critic_width: Whole = Field(default=128, ge=1, le=MAX_WIDTH)
+    critic_width: Whole = Field(default=64, ge=1, le=MAX_WIDTH)
     """Units in each of the critic's two layers."""
 
     tables: Whole = Field(default=1536, ge=1, le=65536)
