@@ -9,10 +9,10 @@ import numpy as np
 
 from bluke_agents.agent import BatchAgent
 from bluke_agents.baselines.heuristic import sensible_action
-from bluke_agents.search.playout import distinct_cards, play_out, redeal
+from bluke_agents.search.playout import distinct_cards, play_out
+from bluke_agents.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
 from bluke_env.engine.bits import below, count, lowest
 from bluke_env.engine.cards import FIRST_BID
-from bluke_env.engine.hidden import EVEN_ODDS, count_deals, new_deal_counts
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action, first_action
 from bluke_env.engine.scoring import hand_margin
@@ -55,27 +55,29 @@ class IsmctsAgent(BatchAgent):
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)
         _fill_actions(
-            views, np.empty(self.iterations + 1, _NODE), new_deal_counts(), np.empty(1, TABLE), actions
+            views, np.empty(self.iterations + 1, _NODE), new_workspace(), np.empty(1, TABLE), actions
         )
         return actions
 
 
 @compiled
-def _fill_actions(views: TableArray, nodes: Array, deals: Array, scratch: TableArray, actions: Array) -> None:
+def _fill_actions(
+    views: TableArray, nodes: Array, workspace: Workspace, scratch: TableArray, actions: Array
+) -> None:
     for row in range(len(views)):
         view = views[row]
         if view.phase == CUTTING or count(_candidates(view)) == 1:
             actions[row] = sensible_action(view)
         else:
-            actions[row] = first_action(view) + _search(view, nodes, deals, scratch)
+            actions[row] = first_action(view) + _search(view, nodes, workspace, scratch)
 
 
 @compiled
-def _search(view: Table, nodes: Array, deals: Array, scratch: TableArray) -> int:
-    count_deals(view, view.seat, EVEN_ODDS, deals)
+def _search(view: Table, nodes: Array, workspace: Workspace, scratch: TableArray) -> int:
+    prepare_worlds(view, workspace)
     nodes[_ROOT].first_child = _ROOT
     for spare_node in range(1, len(nodes)):
-        redeal(view, deals)
+        redeal(view, workspace)
         scratch[0] = view
         node = _descend(scratch[0], nodes, spare_node)
         play_out(scratch[0])

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bluke_agents.agent import BatchAgent
-from bluke_agents.search.playout import distinct_cards, play_out, redeal
+from bluke_agents.search.playout import distinct_cards, play_out
+from bluke_agents.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
 from bluke_env.engine.bits import count, lowest
 from bluke_env.engine.cards import FIRST_BID, NUM_CARDS, TAP
-from bluke_env.engine.hidden import EVEN_ODDS, count_deals, new_deal_counts
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.scoring import hand_margin, points
@@ -27,13 +27,13 @@ class MonteCarloAgent(BatchAgent):
 
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)
-        _fill_actions(views, self.worlds, new_deal_counts(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions)
+        _fill_actions(views, self.worlds, new_workspace(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions)
         return actions
 
 
 @compiled
 def _fill_actions(
-    views: TableArray, worlds: int, deals: Array, scratch: TableArray, totals: Array, actions: Array
+    views: TableArray, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array, actions: Array
 ) -> None:
     for row in range(len(views)):
         view = views[row]
@@ -41,17 +41,17 @@ def _fill_actions(
         if view.phase == CUTTING:
             actions[row] = TAP
         elif view.phase == BIDDING:
-            actions[row] = FIRST_BID + _best_bid(view, worlds, deals, scratch, totals) - 1
+            actions[row] = FIRST_BID + _best_bid(view, worlds, workspace, scratch, totals) - 1
         else:
-            actions[row] = _best_card(view, worlds, deals, scratch, totals)
+            actions[row] = _best_card(view, worlds, workspace, scratch, totals)
 
 
 @compiled
-def _best_bid(view: Table, worlds: int, deals: Array, scratch: TableArray, totals: Array) -> int:
+def _best_bid(view: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
     """The heuristic plays for tricks whatever it has bid, so one playout scores every bid."""
-    count_deals(view, view.seat, EVEN_ODDS, deals)
+    prepare_worlds(view, workspace)
     for _ in range(worlds):
-        redeal(view, deals)
+        redeal(view, workspace)
         scratch[0] = view
         play_out(scratch[0])
         for bid in range(1, view.hand_size + 1):
@@ -60,12 +60,12 @@ def _best_bid(view: Table, worlds: int, deals: Array, scratch: TableArray, total
 
 
 @compiled
-def _best_card(view: Table, worlds: int, deals: Array, scratch: TableArray, totals: Array) -> int:
+def _best_card(view: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
     cards = distinct_cards(view)
     if count(cards) > 1:
-        count_deals(view, view.seat, EVEN_ODDS, deals)
+        prepare_worlds(view, workspace)
         for _ in range(worlds):
-            redeal(view, deals)
+            redeal(view, workspace)
             untried = cards
             while untried:
                 scratch[0] = view
