@@ -19,7 +19,7 @@ def suite_digest():
 
 
 def test_the_suites_deals_and_its_opponents_play_are_pinned():
-    assert (SUITE, suite_digest()) == ("bluke-suite-v0", "71a567d1e7a5f461")
+    assert (SUITE, suite_digest()) == ("bluke-suite-v0", "f1307e532f70c18d")
 
 
 def test_the_result_holds_every_task_and_what_it_takes_to_repeat_it(bluke, monkeypatch):

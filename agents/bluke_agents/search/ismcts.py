@@ -80,7 +80,7 @@ def _search(view: Table, nodes: Array, workspace: Workspace, scratch: TableArray
         redeal(view, workspace)
         scratch[0] = view
         node = _descend(scratch[0], nodes, spare_node)
-        play_out(scratch[0])
+        play_out(scratch[0], view.seat)
         while node != _ROOT:
             nodes[node].visits += 1
             nodes[node].total += hand_margin(scratch[0], nodes[node].seat)

@@ -21,7 +21,7 @@ class MonteCarloAgent(BatchAgent):
 
     thinks_long = True
 
-    def __init__(self, seed: int = 0, worlds: int = 512) -> None:
+    def __init__(self, seed: int = 0, worlds: int = 384) -> None:
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 1, MAX_WORLDS)
 
@@ -53,7 +53,7 @@ def _best_bid(view: Table, worlds: int, workspace: Workspace, scratch: TableArra
     for _ in range(worlds):
         redeal(view, workspace)
         scratch[0] = view
-        play_out(scratch[0])
+        play_out(scratch[0], view.seat)
         for bid in range(1, view.hand_size + 1):
             totals[bid] += points(bid, scratch[0].tricks[view.seat], view.shortfall_penalty)
     return _best_of(totals, (2 << view.hand_size) - 2)
@@ -70,7 +70,7 @@ def _best_card(view: Table, worlds: int, workspace: Workspace, scratch: TableArr
             while untried:
                 scratch[0] = view
                 apply_action(scratch[0], lowest(untried))
-                play_out(scratch[0])
+                play_out(scratch[0], view.seat)
                 totals[lowest(untried)] += hand_margin(scratch[0], view.seat)
                 untried &= untried - 1
     return _best_of(totals, cards)
