@@ -14,6 +14,7 @@ from helpers import EVERY_VARIANT, play, positions, stacked
 CHEAP = [
     "random",
     "heuristic",
+    "heuristic:leads=low,blukes=early",
     "montecarlo:worlds=8",
     "ismcts:iterations=80",
     "ppo",
@@ -79,6 +80,19 @@ def test_the_heuristic_plays_as_a_sensible_person_would(hands, moves, choice):
     game = stacked(hands, "2C")
     game = play(game, moves) if moves else game
     assert make_agent("heuristic").act(game.view(game.to_act)) == parse_action(choice)
+
+
+@pytest.mark.parametrize(
+    ("setting", "hands", "moves", "usual", "habitual"),
+    [
+        ("leads=low", ["9H 3H 4C 5C", "2H 4H 6H 5H"], "bid 1, bid 1", "9H", "3H"),
+        ("blukes=early", ["AH 3S 4D 5D", "2H KH 9S HB"], "bid 1, bid 1, AH", "2H", "HB"),
+    ],
+)
+def test_a_habit_changes_the_heuristics_card(setting, hands, moves, usual, habitual):
+    game = play(stacked(hands, "2C"), moves)
+    choices = [make_agent(spec).act(game.view(game.to_act)) for spec in ("heuristic", f"heuristic:{setting}")]
+    assert choices == [parse_action(usual), parse_action(habitual)]
 
 
 @pytest.mark.parametrize(

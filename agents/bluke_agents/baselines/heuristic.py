@@ -5,9 +5,11 @@ import numpy as np
 from bluke_agents.agent import FixedAgent
 from bluke_agents.baselines.bidding import sensible_bid
 from bluke_agents.baselines.card_play import sensible_card
+from bluke_agents.baselines.habits import LEADS_LOW, SPENDS_BLUKES, by_habit
 from bluke_env.engine.cards import FIRST_BID, TAP
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import BIDDING, PLAYING, Array, Table, TableArray
+from bluke_env.errors import checked_choice
 
 
 @compiled
@@ -18,15 +20,23 @@ def sensible_action(table: Table) -> int:
 
 
 @compiled
-def _fill_actions(views: TableArray, actions: Array) -> None:
+def _fill_actions(views: TableArray, habits: int, actions: Array) -> None:
     for row in range(len(views)):
-        actions[row] = sensible_action(views[row])
+        actions[row] = by_habit(views[row], sensible_action(views[row]), habits)
 
 
 class HeuristicAgent(FixedAgent):
-    """Bids a little under its likely winners, then plays to take tricks cheaply."""
+    """Bids a little under its likely winners, then plays to take tricks cheaply.
+
+    `leads="low"` and `blukes="early"` give it other habits, for variety in a league.
+    """
+
+    def __init__(self, seed: int = 0, leads: str = "high", blukes: str = "late") -> None:
+        super().__init__(seed)
+        self._habits = LEADS_LOW * (checked_choice("leads", leads, ("high", "low")) == "low")
+        self._habits |= SPENDS_BLUKES * (checked_choice("blukes", blukes, ("late", "early")) == "early")
 
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)
-        _fill_actions(views, actions)
+        _fill_actions(views, self._habits, actions)
         return actions
