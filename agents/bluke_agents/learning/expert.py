@@ -30,7 +30,7 @@ class ExpertAgent(BatchAgent):
     thinks_long = True
 
     def __init__(
-        self, seed: int = 0, worlds: int = 96, weights: str | Network = "ppo", goal: str = "win"
+        self, seed: int = 0, worlds: int = 80, weights: str | Network = "ppo", goal: str = "win"
     ) -> None:
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 2, MAX_WORLDS)

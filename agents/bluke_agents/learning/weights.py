@@ -27,11 +27,10 @@ VERSIONS = {
 }
 
 
-def save_weights(network: Network, path: PathLike, training: dict[str, Any], half: bool = False) -> None:
+def save_weights(network: Network, path: PathLike, training: dict[str, Any]) -> None:
     """`training` is kept in the header for the reader's information."""
     header = VERSIONS | asdict(network.shape) | {"sees_scores": network.sees_scores, "training": training}
-    dtype = torch.float16 if half else torch.float32
-    tensors = {name: tensor.to("cpu", dtype).contiguous() for name, tensor in network.state_dict().items()}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     metadata = {key: json.dumps(value) for key, value in header.items()}
     write_whole(path, safetensors.torch.save(tensors, metadata))
 
