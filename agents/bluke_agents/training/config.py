@@ -65,20 +65,20 @@ class TrainConfig(BaseModel):
     snapshot_every: Whole = Field(default=50, ge=1)
     """Updates between snapshots."""
 
-    width: Whole = Field(default=96, ge=1, le=MAX_WIDTH)
+    width: Whole = Field(default=80, ge=1, le=MAX_WIDTH)
     """Units in each layer of the network."""
     depth: Whole = Field(default=3, ge=1, le=MAX_DEPTH)
     """Layers of the network."""
     critic_width: Whole = Field(default=64, ge=1, le=MAX_WIDTH)
     """Units in each of the critic's two layers."""
 
-    tables: Whole = Field(default=1536, ge=1, le=65536)
+    tables: Whole = Field(default=2048, ge=1, le=65536)
     """Tables in each process. Each plays one hand for every update."""
     epochs: Whole = Field(default=1, ge=1, le=100)
     """Passes over each update's decisions."""
     minibatches: Whole = Field(default=8, ge=1, le=4096)
     """Optimizer steps in each pass."""
-    learning_rate: float = Field(default=8e-3, gt=0, le=1)
+    learning_rate: float = Field(default=6e-3, gt=0, le=1)
     """The step size at the start, after a brief warm-up."""
     final_learning_rate: float = Field(default=0.0, ge=0, le=1)
     """The step size at the end. It falls in a straight line, as the entropy bonus does."""
