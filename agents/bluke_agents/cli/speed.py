@@ -29,11 +29,11 @@ _PARTS = {
 
 
 def speed(parts: tuple[Part, ...] = (), seconds: float = 2.0, json: bool = False) -> None:
-    """Measure Bluke beside its peers, in one run. All parts take two to three minutes.
+    """Measure Bluke beside its peers, in one run. All parts take about four minutes.
 
     Args:
         parts: Measure only these.
-        seconds: For each rate; training rates take six times this.
+        seconds: For each rate; training rates take longer.
         json: Print one JSON object in place of the table.
     """
     if not 0 < seconds <= 600:

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from bluke_env.errors import BlukeError, MissingExtraError, import_extra
 
 _UNIT = "choices/s"
 _PEER_TABLES = 16
+_ROUNDS = 5
 
 
 def learning_figures(seconds: float) -> Iterator[Figure]:
@@ -27,8 +29,12 @@ def learning_figures(seconds: float) -> Iterator[Figure]:
         yield Figure(name, ours, _UNIT, peer, _maskable_ppo_rate(seconds))
     except MissingExtraError as error:
         yield Figure(name, ours, _UNIT, peer, note=str(error))
-    one = _training_rate(seconds, "--threads", "1")
-    two = _training_rate(seconds, "--threads", "1", launcher=local_torchrun(2))
+    # In turns, so that a drift in the machine's speed falls on both alike.
+    rounds = [
+        [_training_rate(seconds / 2, "--threads", "1", launcher=each) for each in (None, local_torchrun(2))]
+        for _ in range(_ROUNDS)
+    ]
+    one, two = map(statistics.median, zip(*rounds, strict=True))
     yield Figure("Training, two ranks", two, _UNIT, "one rank, one thread", one)
 
 
