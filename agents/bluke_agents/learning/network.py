@@ -99,6 +99,7 @@ class Network(nn.Module):
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""
         # The first layer in two parts, which spares the gradient with respect to the open hands.
         first, *others = self.critic
+        assert isinstance(first, nn.Linear)
         of_hidden, of_hands = first.weight.split([self.shape.width, OPEN_HANDS.size], dim=1)
         values = functional.linear(hidden, of_hidden, first.bias)
         values = torch.addmm(values, open_hands.to(hidden.dtype), of_hands.T)
