@@ -6,7 +6,7 @@ import numpy as np
 
 from bluke_agents.baselines.bidding import unrounded_bid
 from bluke_env.engine.bits import below, lowest
-from bluke_env.engine.cards import LOW_BLUKE, NUM_CARDS, suit_cards, suit_of
+from bluke_env.engine.cards import LOW_BLUKE, suit_cards, suit_of
 from bluke_env.engine.hidden import EVEN_ODDS, count_deals, deal_unseen, new_deal_counts
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_fraction
@@ -28,9 +28,7 @@ def new_workspace() -> Workspace:
 @compiled
 def prepare_worlds(view: Table, workspace: Workspace) -> None:
     odds, deals = workspace
-    for steps in range(1, view.players):
-        for card in range(NUM_CARDS):
-            odds[steps - 1, card] = 1.0
+    odds[:] = 1.0
     best = 0
     for index in range(view.play_count):
         card, position = view.play_cards[index] + 0, index % view.players
