@@ -16,13 +16,16 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bluke_agents import make_agent
 from bluke_agents.speed.learning import local_torchrun
+from bluke_agents.training.ranks import choose_device
 from bluke_agents.training.run_folder import RunFolder
 from bluke_agents.training.trainer import Trainer
 from helpers import BLUKE, DATA, ROOT
 
 SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]
 LEAGUE = ["--reward", "win", "--opponents", "self=1", "past=1", "random=1", "--snapshot-every", "1"]
-LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
+LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_SOCKET_IFNAME": INTERFACE}
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
 def metrics(folder):
@@ -143,10 +146,28 @@ def test_a_version_1_run_resumes_and_seeds_a_run_that_plays_to_win(bluke):
     assert (network.sees_scores, network.shape) == (True, make_agent("run").network.shape)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@needs_cuda
 def test_a_run_moves_between_cuda_and_the_cpu(bluke):
     assert bluke(*SMOKE, *LEAGUE, "--device", "cuda", "--out", "run").status == 0
     assert bluke("train", "--resume", "--out", "run", "--device", "cpu", "--updates", "6").status == 0
+    assert bluke("train", "--resume", "--out", "run", "--device", "cuda", "--updates", "8").status == 0
+    assert [row["update"] for row in metrics("run")] == list(range(9))
+
+
+@needs_cuda
+def test_a_rank_with_its_own_gpu_averages_over_nccl(bluke):
+    command = [sys.executable, *local_torchrun(1), *BLUKE[1:], *SMOKE, "--out", "ranked"]
+    finished = subprocess.run(
+        command, env=LOOPBACK | {"NCCL_DEBUG": "VERSION"}, capture_output=True, text=True, check=True
+    )
+    assert "NCCL version" in finished.stdout
+    assert bluke(*SMOKE, "--out", "alone").status == 0
+    assert same_weights("ranked", "alone")
+
+
+def test_ranks_take_the_gpus_in_turn(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert [choose_device("cuda", rank).index for rank in range(5)] == [0, 1, 0, 1, 0]
 
 
 RANK_SCRIPT = """
@@ -166,11 +187,12 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_resumable(bluke):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_resumable(bluke, device):
     Path("rank.py").write_text(RANK_SCRIPT)
     flags = ["--updates", "100000", "--checkpoint-seconds", "0", "--ratings", "0", "--out", "run"]
     with subprocess.Popen(
-        [sys.executable, *local_torchrun(2), "rank.py", *SMOKE, *flags], env=LOOPBACK
+        [sys.executable, *local_torchrun(2), "rank.py", *SMOKE, *flags, "--device", device], env=LOOPBACK
     ) as launcher:
         try:
             while len(metrics("run")) < 4:

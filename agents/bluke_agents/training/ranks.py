@@ -16,21 +16,21 @@ _PATIENCE = timedelta(minutes=30)
 
 
 class Ranks:
-    """With one process, every method is trivial."""
+    """Gradients are averaged over `group`. A lone process has none, and every method is then trivial."""
 
-    def __init__(self, device: torch.device, rank: int = 0, count: int = 1) -> None:
-        self.device, self.rank, self.count = device, rank, count
+    def __init__(self, device: torch.device, rank: int = 0, count: int = 1, group: Any = None) -> None:
+        self.device, self.rank, self.count, self.group = device, rank, count, group
 
     @property
     def writes(self) -> bool:
         return self.rank == 0
 
     def average_gradients(self, parameters: Sequence[Any]) -> None:
-        if self.count > 1:
+        if self.group is not None:
             gradients = [parameter.grad.view(-1) for parameter in parameters]
             total = torch.cat(gradients)
             with _naming_lost_ranks():
-                dist.all_reduce(total)
+                dist.all_reduce(total, group=self.group)
             for gradient, part in zip(gradients, total.split([len(each) for each in gradients]), strict=True):
                 torch.div(part, self.count, out=gradient)
 
@@ -56,23 +56,33 @@ def _naming_lost_ranks() -> Iterator[None]:
 def joined_ranks(device_name: str) -> Iterator[Ranks]:
     """Join the process group that `torchrun` describes in the environment, if there is one."""
     device = choose_device(device_name, int(os.environ.get("LOCAL_RANK", "0")))
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 and not dist.is_torchelastic_launched():
         yield Ranks(device)
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
-        yield Ranks(device, dist.get_rank(), dist.get_world_size())
+        ranks = Ranks(device, dist.get_rank(), dist.get_world_size(), dist.group.WORLD)
+        if _each_has_own_gpu(ranks) and dist.is_nccl_available():
+            ranks.group = dist.new_group(backend="nccl", timeout=_PATIENCE)
+        yield ranks
     finally:
         dist.destroy_process_group()
+
+
+def _each_has_own_gpu(ranks: Ranks) -> bool:
+    """NCCL refuses ranks that share a GPU."""
+    on_gpu = ranks.device.type == "cuda"
+    gpus = ranks.gather(str(torch.cuda.get_device_properties(ranks.device).uuid) if on_gpu else None)
+    return None not in gpus and len(set(gpus)) == ranks.count
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda":
-        name = f"cuda:{local_rank}"
+        name = f"cuda:{local_rank % max(torch.cuda.device_count(), 1)}"
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     present += ["mps"] * torch.backends.mps.is_available()
     if name not in present:
