@@ -22,7 +22,16 @@ def compiled(function: Function) -> Function:
 
     Without allocation there is no reference counting, which otherwise dominates small functions.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return _compile(function)
+
+
+def compiled_loosely(function: Function) -> Function:
+    """As `compiled`, but sums of floats may be reordered and fused, which lets them use vector registers."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(**options)(function)
     # Numba raises when it finds no writable folder; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):

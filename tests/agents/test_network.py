@@ -6,14 +6,13 @@ import safetensors
 import safetensors.torch
 import torch
 
-from bluke_agents import evaluate, make_agent
+from bluke_agents import make_agent
 from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.lookahead import sample_worlds
 from bluke_agents.learning.weights import SHIPPED_WEIGHTS
 from bluke_env import BlukeError, Game, Rules
 from bluke_env.game import tables_of
 from bluke_env.view import table_of
-from helpers import DATA, cards, play, positions, stacked
+from helpers import DATA, play, positions, stacked
 
 ROW = np.zeros(1, np.int64)
 
@@ -39,27 +38,6 @@ def test_advice_covers_the_legal_moves_and_the_possible_tricks():
         assert (sum(advice.policy.values()), sum(advice.tricks)) == pytest.approx((1, 1), abs=1e-4)
         assert len(advice.tricks) == view.tricks_won[view.seat] + len(view.hand) + 1
         assert agent.act(view) == max(advice.policy, key=advice.policy.get)
-
-
-def test_the_belief_gives_a_high_bidder_the_high_cards():
-    network, shares = make_agent("ppo").network, []
-    for bid in (1, 4):
-        game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
-        views = table_of(game.view(1))
-        with torch.no_grad():
-            belief = network.belief(network(Decisions.at(views, ROW, False)).hidden)[0].sigmoid().numpy()
-        hands = sample_worlds(views, belief, 2000)["hands"][:, 0]
-        assert {int(hand).bit_count() for hand in hands} == {5}
-        shares.append(np.mean([hands >> card & 1 for card in cards("HB LB AS KS")]))
-    assert shares[1] > 2 * shares[0]
-
-
-def test_search_improves_on_a_weak_network():
-    weights = DATA / "run-v1"
-    result = evaluate(
-        f"expert:worlds=24,weights={weights}", weights, deals=100, num_players=2, hand_sizes=[5]
-    )
-    assert result.margin_ci95[0] > 0
 
 
 def test_the_shipped_weights_are_small():

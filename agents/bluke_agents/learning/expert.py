@@ -6,10 +6,11 @@ import torch
 from bluke_agents.agent import ONLY_ROW, BatchAgent
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
-from bluke_agents.learning.lookahead import outcomes_of, sample_worlds
+from bluke_agents.learning.inference import Policy, new_policy, weights_of
+from bluke_agents.learning.likely_worlds import Chain, draw_worlds, start_chain
+from bluke_agents.learning.lookahead import outcomes_of
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.policy import Advice, NetworkAgent
-from bluke_agents.learning.precision import has_fast_bfloat16, mixed_precision
 from bluke_agents.search.playout import distinct_cards
 from bluke_env import PlayerView
 from bluke_env.engine.jit import compiled
@@ -18,23 +19,25 @@ from bluke_env.errors import checked_integer
 
 MAX_WORLDS = 20_000
 
-_CANDIDATES = 3
-_LEAST_PROBABILITY = 1e-3  # of a move worth trying
-_EVIDENCE = 0.75  # standard errors by which a move must beat the network's own
-_CPU = torch.device("cpu")
+_CANDIDATES = 4
+_LEAST_PROBABILITY = 1e-4  # of a move worth trying
+_WORLDS_IN_ROUND = 32
+_TO_DROP = 1.0  # standard errors by which a move must trail the network's own to get no more worlds
+_TO_OVERRULE = 1.0  # and by which it must lead in the end
 
 
 class ExpertAgent(BatchAgent):
-    """Tries the network's likeliest moves on `worlds` deals drawn from its belief."""
+    """Tries the network's likeliest moves on up to `worlds` deals that fit the play so far."""
 
     thinks_long = True
 
     def __init__(
-        self, seed: int = 0, worlds: int = 80, weights: str | Network = "ppo", goal: str = "win"
+        self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo", goal: str = "win"
     ) -> None:
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 2, MAX_WORLDS)
         self._policy = NetworkAgent(weights=weights, goal=goal)
+        self._weights = weights_of(self._policy.network)
         self.weights_file = self._policy.weights_file
 
     def advise(self, view: PlayerView) -> Advice:
@@ -55,12 +58,25 @@ class ExpertAgent(BatchAgent):
         candidates = _candidates(views, decisions.actions[0], outputs.log_policy[0].exp().numpy())
         if len(candidates) == 1:
             return candidates[0]
-        worlds = sample_worlds(views, network.belief(outputs.hidden)[0].sigmoid().numpy(), self.worlds)
-        with mixed_precision(_CPU, has_fast_bfloat16(_CPU)):
-            outcomes = outcomes_of(np.array(candidates), worlds, network, plays_to_win)
-        gains = outcomes - outcomes[0]
-        assured_gains = gains.mean(1) - _EVIDENCE * gains.std(1, ddof=1) / np.sqrt(self.worlds)
-        return candidates[assured_gains.argmax()]
+        policy = new_policy(self._weights, plays_to_win)
+        chain = start_chain(views, network.belief(outputs.hidden)[0].sigmoid().numpy(), policy)
+        return self._race(np.array(candidates), chain, policy)
+
+    def _race(self, candidates: Array, chain: Chain, policy: Policy) -> int:
+        """Try the candidates on the same worlds, and after each round drop those that do not keep up."""
+        gains = np.empty((len(candidates), 0))
+        while len(candidates) > 1 and (worlds_left := self.worlds - gains.shape[1]):
+            worlds = draw_worlds(chain, policy, min(worlds_left, _WORLDS_IN_ROUND))
+            outcomes = outcomes_of(candidates, worlds, policy)
+            gains = np.hstack([gains, outcomes - outcomes[0]])
+            stays = _bound(gains, _TO_DROP) > 0
+            stays[0] = True
+            candidates, gains = candidates[stays], gains[stays]
+        return int(candidates[_bound(gains, -_TO_OVERRULE).argmax()])
+
+
+def _bound(gains: Array, standard_errors: float) -> Array:
+    return gains.mean(1) + standard_errors * gains.std(1, ddof=1) / np.sqrt(gains.shape[1])
 
 
 def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:

@@ -22,7 +22,7 @@ MAX_DEPTH = 16
 POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the rewards it learns from
 
 _TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
-_LOGITS_PER_POINT = 0.5
+LOGITS_PER_POINT = 0.5
 # Finite, so that masked choices add 0, not NaN, to an entropy or its gradient.
 _MASKED = -1e9
 
@@ -90,7 +90,7 @@ class Network(nn.Module):
             # alone, the bids settle on one safe number before play is good enough to make more.
             expected = (forecast.detach().softmax(1) @ self.bid_points).view(len(kinds), -1, MAX_CHOICES)
             logits = (
-                logits + _LOGITS_PER_POINT * expected[torch.arange(len(kinds), device=kinds.device), kinds]
+                logits + LOGITS_PER_POINT * expected[torch.arange(len(kinds), device=kinds.device), kinds]
             )
             log_policy = logits.masked_fill(actions == NO_ACTION, _MASKED).log_softmax(1)
         return Outputs(log_policy, log_forecast, hidden)

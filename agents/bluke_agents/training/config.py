@@ -99,7 +99,7 @@ class TrainConfig(BaseModel):
     forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
     belief_weight: float = Field(default=0.0, ge=0, le=100)
-    """The weight of the loss on where the unseen cards are. `expert` needs it above 0."""
+    """The weight of the loss on where the unseen cards are. `expert` proposes its deals from that belief."""
     max_grad_norm: float = Field(default=1.0, gt=0)
     """Longer gradients are scaled down to this length."""
 

@@ -1,0 +1,64 @@
+"""How well a guess at another seat's hand explains that seat's bid and plays."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bluke_agents.learning.choices import has_choice
+from bluke_agents.learning.inference import Policy, logit_shortfall
+from bluke_env.engine.cards import FIRST_BID
+from bluke_env.engine.deal import clear_hand, turn_up
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import apply_action
+from bluke_env.engine.state import BIDDING, NO_BID, TABLE, Array, Table, TableArray
+
+_TEMPERATURE = 0.5  # a move this many logits short of the network's favourite is e times less likely
+_LEAST_FIT = 0.01  # no move rules a hand out: the others need not play as the network does
+
+
+class Evidence(NamedTuple):
+    """The moves of this hand so far, and the table before each."""
+
+    tables: TableArray
+    actions: Array
+
+
+def evidence_in(views: TableArray) -> Evidence:
+    moves = np.count_nonzero(views["bids"][0] != NO_BID) + int(views["play_count"][0])
+    tables, actions = np.empty(moves + 1, TABLE), np.empty(moves, np.int64)
+    _replay(views, tables, actions)
+    return Evidence(tables, actions)
+
+
+@compiled
+def _replay(views: TableArray, tables: TableArray, actions: Array) -> None:
+    view = tables[0] = views[0]
+    clear_hand(tables[0])
+    turn_up(tables[0], view.turned_card)
+    for seat in range(view.players):
+        tables[0].hands[seat] = view.played[seat]
+    for move in range(len(actions)):
+        table = tables[move + 1] = tables[move]
+        if table.phase == BIDDING:
+            actions[move] = FIRST_BID + view.bids[table.seat] - 1
+        else:
+            actions[move] = view.play_cards[table.play_count]
+        apply_action(tables[move + 1], actions[move])
+
+
+@compiled
+def log_fit(evidence: Evidence, policy: Policy, world: Table, seat: int, least: float) -> float:
+    """0 if, with its hand in `world`, the network would have made all of that seat's moves.
+
+    Each other move lowers the fit. The count stops once it is under `least`.
+    """
+    fit = 0.0
+    for move in range(len(evidence.actions) - 1, -1, -1):
+        table = evidence.tables[move]
+        if table.seat == seat and fit >= least:
+            table.hands[seat] = world.hands[seat] | world.played[seat] & ~table.played[seat]
+            if has_choice(table):
+                shortfall = logit_shortfall(policy, table, evidence.actions[move])
+                fit += math.log(_LEAST_FIT + (1 - _LEAST_FIT) * math.exp(-shortfall / _TEMPERATURE))
+    return fit
