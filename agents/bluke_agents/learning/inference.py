@@ -150,7 +150,7 @@ def _key(policy: Policy, choices: int) -> int:
 @compiled
 def _fill_hidden(policy: Policy) -> None:
     weights, hidden, residual = policy.weights, policy.hidden, policy.residual
-    _embed(policy.features, weights.embed, policy.active, policy.sums)
+    _affine(policy.features, weights.embed, policy.active, policy.sums)
     for unit in range(len(hidden)):
         hidden[unit] = max(policy.sums[unit] * np.float32(weights.embed_unit), _ZERO)
     for layer in range(len(weights.layers)):
@@ -168,23 +168,9 @@ def _find_active(inputs: Array, active: Array) -> int:
     return found
 
 
-@compiled
-def _embed(features: Array, rows: Array, active: Array, sums: Array) -> None:
-    """Features are 0 or 1, so the layer is a sum of rows. Four at a time spares loads and stores."""
-    found = _find_active(features, active)
-    for unit in range(len(sums)):
-        sums[unit] = rows[-1, unit]
-    for index in range(0, found - 3, 4):
-        a, b, c, d = active[index], active[index + 1], active[index + 2], active[index + 3]
-        for unit in range(len(sums)):
-            sums[unit] += rows[a, unit] + rows[b, unit] + rows[c, unit] + rows[d, unit]
-    for a in active[found - found % 4 : found]:
-        for unit in range(len(sums)):
-            sums[unit] += rows[a, unit]
-
-
 @compiled_loosely
 def _affine(inputs: Array, rows: Array, active: Array, sums: Array) -> None:
+    """Most inputs are 0. Adding the others' rows four at a time spares loads and stores."""
     found = _find_active(inputs, active)
     for unit in range(len(sums)):
         sums[unit] = rows[-1, unit]
