@@ -94,10 +94,12 @@ def test_the_chain_draws_each_deal_in_proportion_to_its_fit(policy):
 
 
 def test_a_high_bidder_is_given_the_high_cards(policy):
-    shares = []
+    network, shares = make_agent("ppo").network, []
     for bid in (1, 4):
         game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
-        hands = draw_worlds(start_chain(table_of(game.view(1)), NO_BELIEF, policy), policy, 500)["hands"]
+        views = table_of(game.view(1))
+        belief = network.belief(network(Decisions.at(views, ONLY_ROW, False)).hidden)[0].sigmoid()
+        hands = draw_worlds(start_chain(views, belief.numpy(force=True), policy), policy, 2000)["hands"]
         shares.append(np.mean([hands[:, 0] >> card & 1 for card in cards("HB LB AS KS")]))
     assert shares[1] > 2 * shares[0]
 

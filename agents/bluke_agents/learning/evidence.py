@@ -13,8 +13,8 @@ from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.state import BIDDING, NO_BID, TABLE, Array, Table, TableArray
 
-_TEMPERATURE = 0.5  # a move this many logits short of the network's favourite is e times less likely
-_LEAST_FIT = 0.01  # no move rules a hand out: the others need not play as the network does
+_TEMPERATURE = 1.0  # a move this many logits short of the network's favourite is e times less likely
+_LEAST_FIT = 0.06  # no move rules a hand out: the others need not play as the network does
 
 
 class Evidence(NamedTuple):

@@ -22,8 +22,9 @@ MAX_WORLDS = 20_000
 _CANDIDATES = 4
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
 _WORLDS_IN_ROUND = 32
-_TO_DROP = 1.0  # standard errors by which a move must trail the network's own to get no more worlds
-_TO_OVERRULE = 1.0  # and by which it must lead in the end
+# Standard errors by which a move must beat the network's own. A bid needs more, since its worth rests on
+# how the others will play the whole hand, and the search assumes that they play as the network does.
+_BAR_FOR_CARD, _BAR_FOR_BID = 1.5, 4.0
 
 
 class ExpertAgent(BatchAgent):
@@ -60,23 +61,22 @@ class ExpertAgent(BatchAgent):
             return candidates[0]
         policy = new_policy(self._weights, plays_to_win)
         chain = start_chain(views, network.belief(outputs.hidden)[0].sigmoid().numpy(), policy)
-        return self._race(np.array(candidates), chain, policy)
+        bar = _BAR_FOR_CARD if views["phase"][0] == PLAYING else _BAR_FOR_BID
+        return self._race(np.array(candidates), chain, policy, bar)
 
-    def _race(self, candidates: Array, chain: Chain, policy: Policy) -> int:
-        """Try the candidates on the same worlds, and after each round drop those that do not keep up."""
+    def _race(self, candidates: Array, chain: Chain, policy: Policy, bar: float) -> int:
+        """Try the candidates on the same worlds, in rounds, and drop any that is unlikely to reach `bar`."""
         gains = np.empty((len(candidates), 0))
         while len(candidates) > 1 and (worlds_left := self.worlds - gains.shape[1]):
             worlds = draw_worlds(chain, policy, min(worlds_left, _WORLDS_IN_ROUND))
             outcomes = outcomes_of(candidates, worlds, policy)
             gains = np.hstack([gains, outcomes - outcomes[0]])
-            stays = _bound(gains, _TO_DROP) > 0
+            spreads = gains.std(1, ddof=1)
+            surplus = gains.mean(1) - bar * spreads / np.sqrt(self.worlds)
+            stays = surplus + spreads / np.sqrt(gains.shape[1]) > 0
             stays[0] = True
-            candidates, gains = candidates[stays], gains[stays]
-        return int(candidates[_bound(gains, -_TO_OVERRULE).argmax()])
-
-
-def _bound(gains: Array, standard_errors: float) -> Array:
-    return gains.mean(1) + standard_errors * gains.std(1, ddof=1) / np.sqrt(gains.shape[1])
+            candidates, gains, surplus = candidates[stays], gains[stays], surplus[stays]
+        return int(candidates[surplus.argmax()])
 
 
 def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:
