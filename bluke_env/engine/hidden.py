@@ -57,7 +57,7 @@ def count_deals(table: Table, seat: int, odds: Array, deals: Array) -> None:
     deals[0, 0, 0, 0] = 1.0
     cards = unseen_cards(table, seat)
     for placed in range(count(cards)):
-        odds_a, odds_b, odds_c = _holding_odds(table, seat, lowest(cards), odds)
+        odds_a, odds_b, odds_c = _next_three_odds(table, seat, lowest(cards), odds)
         cards &= cards - 1
         fewer = deals[placed]
         for a in range(most_a + 1):
@@ -79,7 +79,7 @@ def deal_unseen(table: Table, seat: int, odds: Array, deals: Array) -> None:
     while a + b + c:
         card = highest(cards)
         cards ^= 1 << card
-        odds_a, odds_b, odds_c = _holding_odds(table, seat, card, odds)
+        odds_a, odds_b, odds_c = _next_three_odds(table, seat, card, odds)
         fewer = deals[count(cards)]
         up_to_a = odds_a * fewer[a - 1, b, c] if a else 0.0
         up_to_b = up_to_a + (odds_b * fewer[a, b - 1, c] if b else 0.0)
@@ -102,10 +102,15 @@ def _hidden_hand_sizes(table: Table, seat: int) -> tuple[int, int, int]:
 
 
 @compiled
-def _holding_odds(table: Table, seat: int, card: int, odds: Array) -> tuple[float, float, float]:
-    """The odds that each of the next three seats holds `card`: 0 where it has shown a void."""
+def holding_odds(table: Table, seat: int, steps: int, card: int, odds: Array) -> float:
+    """The odds that the seat `steps` to the left holds `card`: 0 where it has shown a void."""
+    return odds[steps - 1, card] * (~table.voids[seat_after(table, seat, steps)] >> card & 1)
+
+
+@compiled
+def _next_three_odds(table: Table, seat: int, card: int, odds: Array) -> tuple[float, float, float]:
     return (
-        odds[0, card] * (~table.voids[seat_after(table, seat, 1)] >> card & 1),
-        odds[1, card] * (~table.voids[seat_after(table, seat, 2)] >> card & 1),
-        odds[2, card] * (~table.voids[seat_after(table, seat, 3)] >> card & 1),
+        holding_odds(table, seat, 1, card, odds),
+        holding_odds(table, seat, 2, card, odds),
+        holding_odds(table, seat, 3, card, odds),
     )

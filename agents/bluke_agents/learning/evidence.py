@@ -36,8 +36,6 @@ def _replay(views: TableArray, tables: TableArray, actions: Array) -> None:
     view = tables[0] = views[0]
     clear_hand(tables[0])
     turn_up(tables[0], view.turned_card)
-    for seat in range(view.players):
-        tables[0].hands[seat] = view.played[seat]
     for move in range(len(actions)):
         table = tables[move + 1] = tables[move]
         if table.phase == BIDDING:

@@ -17,7 +17,7 @@ from bluke_env.engine.bits import below, count
 from bluke_env.engine.jit import compiled, compiled_loosely
 from bluke_env.engine.moves import legal_choices
 from bluke_env.engine.scoring import points
-from bluke_env.engine.state import BIDDING, Array, Table
+from bluke_env.engine.state import BIDDING, MAX_HAND_SIZE, Array, Table
 
 _CACHE_LINE = 64
 _MEMO_BITS = 13
@@ -47,6 +47,7 @@ class Policy(NamedTuple):
     sums: Array
     hidden: Array
     residual: Array
+    forecast: Array
     memo_keys: Array
     memo_logits: Array
 
@@ -80,6 +81,7 @@ def new_policy(weights: Weights, sees_scores: bool) -> Policy:
         sums=_aligned(np.empty(width, np.int16)),
         hidden=_aligned(np.empty(width, np.float32)),
         residual=_aligned(np.empty(width, np.float32)),
+        forecast=np.empty(MAX_HAND_SIZE + 1),
         memo_keys=np.zeros(1 << _MEMO_BITS, np.int64),
         memo_logits=np.empty((1 << _MEMO_BITS, MAX_CHOICES), np.float32),
     )
@@ -196,12 +198,14 @@ def _output(policy: Policy, output: int) -> float:
 
 @compiled
 def _add_expected_points(policy: Policy, table: Table, logits: Array) -> None:
-    peak, total = -math.inf, 0.0
-    for taken in range(table.hand_size + 1):
-        peak = max(peak, _output(policy, NUM_SCORES + taken))
-    for taken in range(table.hand_size + 1):
-        total += math.exp(_output(policy, NUM_SCORES + taken) - peak)
-    for taken in range(table.hand_size + 1):
-        chance = math.exp(_output(policy, NUM_SCORES + taken) - peak) / total
+    forecast, peak, total = policy.forecast[: table.hand_size + 1], -math.inf, 0.0
+    for taken in range(len(forecast)):
+        forecast[taken] = _output(policy, NUM_SCORES + taken)
+        peak = max(peak, forecast[taken])
+    for taken in range(len(forecast)):
+        forecast[taken] = math.exp(forecast[taken] - peak)
+        total += forecast[taken]
+    for taken in range(len(forecast)):
+        chance = forecast[taken] / total
         for choice in range(len(logits)):
             logits[choice] += LOGITS_PER_POINT * chance * points(choice + 1, taken, table.shortfall_penalty)

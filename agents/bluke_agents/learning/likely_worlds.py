@@ -14,7 +14,7 @@ from bluke_agents.learning.inference import Policy
 from bluke_agents.learning.slots import cards_in_play, slotted, suit_order
 from bluke_env.engine.bits import count, lowest
 from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.hidden import count_deals, deal_unseen, new_deal_counts, unseen_cards
+from bluke_env.engine.hidden import count_deals, deal_unseen, holding_odds, new_deal_counts, unseen_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_below, random_fraction, random_member
 from bluke_env.engine.seats import seat_after, steps_between
@@ -139,4 +139,4 @@ def _cards(world: Table, holder: int) -> int:
 def _odds(world: Table, odds: Array, holder: int, card: int) -> float:
     if holder == _UNDEALT:
         return 1.0
-    return odds[steps_between(world, world.seat, holder) - 1, card] * (~world.voids[holder] >> card & 1)
+    return holding_odds(world, world.seat, steps_between(world, world.seat, holder), card, odds)

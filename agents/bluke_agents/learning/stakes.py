@@ -9,7 +9,6 @@ from bluke_env.engine.state import Table
 
 # The variance of a seat's points for each unit of `hand_weight`, in self-play under the standard rules.
 USUAL_VARIANCE = 60.0
-USUAL_MARGIN_WEIGHT = 3e-4
 
 # A softmax of the scores, times this over their standard deviation, is near the chance of ending first.
 _SHARPNESS = 1.25

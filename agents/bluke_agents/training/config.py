@@ -6,7 +6,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from bluke_agents.arena.evaluation import MAX_DEALS
 from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Shape
-from bluke_agents.learning.stakes import USUAL_MARGIN_WEIGHT
 from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 from bluke_env.rules import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
@@ -53,7 +52,7 @@ class TrainConfig(BaseModel):
     """The rule option of that name."""
     reward: Annotated[Literal["margin", "points", "win"], _ANY_CASE] = "margin"
     """What to maximize. An episode is one hand, or a whole match under `win`."""
-    margin_weight: float = Field(default=USUAL_MARGIN_WEIGHT, gt=0, le=1)
+    margin_weight: float = Field(default=3e-4, gt=0, le=1)
     """Under `win`, the share of a win that a point of margin is worth, so decided matches still teach."""
 
     opponents: dict[str, Annotated[float, Field(ge=0)]] = Field(
