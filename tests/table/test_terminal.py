@@ -1,4 +1,8 @@
+import io
+import os
 import re
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,16 +14,34 @@ pexpect = pytest.importorskip("pexpect")
 
 PROMPT = r"(Cut or tap|Your bid, 1 to \d+|Your card)> "
 
+# Another thread takes the signal, which leaves the reader as if it had come just before the read.
+BLUKE_NOT_WOKEN_BY_CTRL_C = """
+import signal, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+import bluke_agents.cli.__main__
+"""
+
+
+def heed_ctrl_c():
+    """Tests started as a script's background job would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
 
 @pytest.fixture
 def terminal(tmp_path):
     started = []
 
-    def start(*arguments):
-        command = [*BLUKE[1:], "play", *arguments, "--pause", "0"]
+    def start(*arguments, program=BLUKE):
         started.append(
             pexpect.spawn(
-                BLUKE[0], command, cwd=tmp_path, encoding="utf-8", timeout=180, dimensions=(50, 120)
+                program[0],
+                [*program[1:], "play", *arguments, "--pause", "0"],
+                cwd=tmp_path,
+                encoding="utf-8",
+                timeout=180,
+                dimensions=(50, 120),
+                preexec_fn=heed_ctrl_c,
             )
         )
         return started[-1]
@@ -84,6 +106,41 @@ def test_a_match_with_its_whole_ritual_survives_quit_and_ctrl_c(terminal, tmp_pa
     child.expect(PROMPT)
     play_to_the_end(child, tmp_path / "unbroken", "")
     assert saved(tmp_path / "unbroken").score_sheet == interrupted.score_sheet
+
+
+def test_a_ctrl_c_that_does_not_wake_the_prompt_still_stops_the_match(terminal):
+    child = terminal("random", program=[sys.executable, "-c", BLUKE_NOT_WOKEN_BY_CTRL_C])
+    child.expect(PROMPT)
+    child.sendintr()
+    child.expect(pexpect.EOF, timeout=30)
+    assert "Saved. To continue" in child.before
+
+
+def test_lines_typed_ahead_are_all_read_and_ctrl_d_saves(terminal):
+    child = terminal("random")
+    child.expect(PROMPT)
+    child.send("banana\nhelp\n")
+    child.expect("is not a card")
+    child.expect("Follow suit if you can")
+    child.sendeof()
+    child.expect(pexpect.EOF)
+    assert "Saved. To continue" in child.before
+
+
+def test_half_a_character_is_refused_and_the_match_goes_on(terminal, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")
+    child = terminal("random")
+    child.expect(PROMPT)
+    child.setecho(False)
+    os.write(child.child_fd, "A♠".encode()[:-1])  # what Backspace leaves on some terminals
+    assert "is not utf-8 text" in answer(child, "")
+    assert "is not a card" in answer(child, "banana")
+
+
+@pytest.mark.parametrize("stdin", [None, io.StringIO("sheet\n")], ids=["closed", "piped"])
+def test_the_match_is_saved_when_the_input_ends(bluke, monkeypatch, stdin):
+    monkeypatch.setattr(sys, "stdin", stdin)
+    assert "Saved. To continue" in bluke("play", "random").out
 
 
 def test_refusals_name_the_rule_and_hints_show_probabilities(terminal, tmp_path):

@@ -11,6 +11,7 @@ from rich.text import Text
 from bluke_agents.agent import BatchAgent
 from bluke_agents.specs import make_batch_agent
 from bluke_agents.table.hints import hint_for
+from bluke_agents.table.keyboard import read_line
 from bluke_agents.table.narration import tell_draw, tell_move, tell_result
 from bluke_agents.table.sitting import PERSON, Sitting
 from bluke_env import BlukeError, action_name, parse_action
@@ -58,10 +59,8 @@ class TerminalTable:
         prompts = {"cut": "Cut or tap", "bid": f"Your bid, 1 to {view.hand_size}", "play": "Your card"}
         while True:
             try:
-                text = input(f"{prompts[view.phase]}> ").strip().lower()
-            except EOFError:
-                return None
-            try:
+                line = read_line(f"{prompts[view.phase]}> ")
+                text = "quit" if line is None else line.lower()
                 if text in ("quit", "q", "exit"):
                     return None
                 if text in ("hint", "h"):
