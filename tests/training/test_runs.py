@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bluke_agents import make_agent
 from bluke_agents.speed.learning import local_torchrun
-from bluke_agents.training.ranks import choose_device
+from bluke_agents.training.ranks import choose_device, joined_ranks
 from bluke_agents.training.run_folder import RunFolder
 from bluke_agents.training.trainer import Trainer
 from helpers import BLUKE, DATA, ROOT
@@ -168,6 +169,25 @@ def test_a_rank_with_its_own_gpu_averages_over_nccl(bluke):
 def test_ranks_take_the_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert [choose_device("cuda", rank).index for rank in range(5)] == [0, 1, 0, 1, 0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduling policies")
+@pytest.mark.parametrize("refused", [False, True])
+def test_joining_the_ranks_leaves_the_training_thread_scheduled_as_it_was(monkeypatch, refused):
+    def refuse(*_):
+        raise PermissionError
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    alone = {"RANK": "0", "WORLD_SIZE": "1", "TORCHELASTIC_RUN_ID": "test"}
+    for name, value in (LOOPBACK | address | alone).items():
+        monkeypatch.setenv(name, value)
+    if refused:
+        monkeypatch.setattr(os, "sched_setscheduler", refuse)
+    before = os.sched_getscheduler(0)
+    with joined_ranks("cpu") as ranks:
+        assert ranks.group is not None
+        assert os.sched_getscheduler(0) == before
 
 
 RANK_SCRIPT = """

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -25,14 +26,21 @@ class Ranks:
     def writes(self) -> bool:
         return self.rank == 0
 
-    def average_gradients(self, parameters: Sequence[Any]) -> None:
-        if self.group is not None:
-            gradients = [parameter.grad.view(-1) for parameter in parameters]
-            total = torch.cat(gradients)
-            with _naming_lost_ranks():
-                dist.all_reduce(total, group=self.group)
-            for gradient, part in zip(gradients, total.split([len(each) for each in gradients]), strict=True):
-                torch.div(part, self.count, out=gradient)
+    @contextlib.contextmanager
+    def averaging_gradients(self, parameters: Sequence[Any]) -> Iterator[None]:
+        """The gradients travel while the block runs, and are averaged when it ends."""
+        if self.group is None:
+            yield
+            return
+        gradients = [parameter.grad.view(-1) for parameter in parameters]
+        total = torch.cat(gradients)
+        with _naming_lost_ranks():
+            exchange = dist.all_reduce(total, group=self.group, async_op=True)
+        yield
+        with _naming_lost_ranks():
+            exchange.wait()
+        for gradient, part in zip(gradients, total.split([len(each) for each in gradients]), strict=True):
+            torch.div(part, self.count, out=gradient)
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, in rank order, on every rank."""
@@ -61,7 +69,8 @@ def joined_ranks(device_name: str) -> Iterator[Ranks]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("gloo", timeout=_PATIENCE)
+    with _starting_threads_that_do_not_preempt():
+        dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
         ranks = Ranks(device, dist.get_rank(), dist.get_world_size(), dist.group.WORLD)
         if _each_has_own_gpu(ranks) and dist.is_nccl_available():
@@ -69,6 +78,20 @@ def joined_ranks(device_name: str) -> Iterator[Ranks]:
         yield ranks
     finally:
         dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _starting_threads_that_do_not_preempt() -> Iterator[None]:
+    """With every core busy, gloo's threads exchange gradients twice as fast if they take turns.
+
+    A new thread inherits its scheduling policy. Where that cannot be set, nothing changes.
+    """
+    with contextlib.ExitStack() as restore:
+        with contextlib.suppress(OSError):
+            if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                restore.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def _each_has_own_gpu(ranks: Ranks) -> bool:
