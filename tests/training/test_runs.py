@@ -4,42 +4,25 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from bluke_agents import make_agent
-from bluke_agents.speed.learning import local_torchrun
-from bluke_agents.training.ranks import choose_device, joined_ranks
 from bluke_agents.training.run_folder import RunFolder
 from bluke_agents.training.trainer import Trainer
-from helpers import BLUKE, DATA, ROOT
+from helpers import DATA, ROOT
+from training_runs import SMOKE, metrics, needs_cuda, same_weights
 
-SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]
 LEAGUE = ["--reward", "win", "--opponents", "self=1", "past=1", "random=1", "--snapshot-every", "1"]
-INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
-LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_SOCKET_IFNAME": INTERFACE}
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-
-
-def metrics(folder):
-    return list(RunFolder(Path(folder)).read_metrics())
 
 
 def without_clock(rows):
     return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
-
-
-def same_weights(first, second):
-    first, second = (load_file(Path(folder, "weights.safetensors")) for folder in (first, second))
-    return all(torch.equal(first[name], second[name]) for name in first)
 
 
 @contextlib.contextmanager
@@ -153,87 +136,3 @@ def test_a_run_moves_between_cuda_and_the_cpu(bluke):
     assert bluke("train", "--resume", "--out", "run", "--device", "cpu", "--updates", "6").status == 0
     assert bluke("train", "--resume", "--out", "run", "--device", "cuda", "--updates", "8").status == 0
     assert [row["update"] for row in metrics("run")] == list(range(9))
-
-
-@needs_cuda
-def test_a_rank_with_its_own_gpu_averages_over_nccl(bluke):
-    command = [sys.executable, *local_torchrun(1), *BLUKE[1:], *SMOKE, "--out", "ranked"]
-    finished = subprocess.run(
-        command, env=LOOPBACK | {"NCCL_DEBUG": "VERSION"}, capture_output=True, text=True, check=True
-    )
-    assert "NCCL version" in finished.stdout
-    assert bluke(*SMOKE, "--out", "alone").status == 0
-    assert same_weights("ranked", "alone")
-
-
-def test_ranks_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert [choose_device("cuda", rank).index for rank in range(5)] == [0, 1, 0, 1, 0]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's scheduling policies")
-@pytest.mark.parametrize("refused", [False, True])
-def test_joining_the_ranks_leaves_the_training_thread_scheduled_as_it_was(monkeypatch, refused):
-    def refuse(*_):
-        raise PermissionError
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
-    alone = {"RANK": "0", "WORLD_SIZE": "1", "TORCHELASTIC_RUN_ID": "test"}
-    for name, value in (LOOPBACK | address | alone).items():
-        monkeypatch.setenv(name, value)
-    if refused:
-        monkeypatch.setattr(os, "sched_setscheduler", refuse)
-    before = os.sched_getscheduler(0)
-    with joined_ranks("cpu") as ranks:
-        assert ranks.group is not None
-        assert os.sched_getscheduler(0) == before
-
-
-RANK_SCRIPT = """
-import os, pathlib, sys, torch
-from bluke_agents.cli import main
-from bluke_agents.training.trainer import Trainer
-
-update = Trainer.update
-def noting(trainer, progress):
-    figures = update(trainer, progress)
-    total = sum(each.double().sum().item() for each in trainer.network.parameters())
-    with open(f"rank{trainer.ranks.rank}.log", "a") as log:
-        print(os.getpid(), total, figures["mean_bid"], trainer._seating.tables.records["seed"][0], file=log)
-    return figures
-Trainer.update = noting
-sys.exit(main(sys.argv[1:]))
-"""
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_resumable(bluke, device):
-    Path("rank.py").write_text(RANK_SCRIPT)
-    flags = ["--updates", "100000", "--checkpoint-seconds", "0", "--ratings", "0", "--out", "run"]
-    with subprocess.Popen(
-        [sys.executable, *local_torchrun(2), "rank.py", *SMOKE, *flags, "--device", device], env=LOOPBACK
-    ) as launcher:
-        try:
-            while len(metrics("run")) < 4:
-                assert launcher.poll() is None
-                time.sleep(0.05)
-            logs = [
-                [line.split() for line in Path(f"rank{rank}.log").read_text().splitlines()[:4]]
-                for rank in (0, 1)
-            ]
-            os.kill(int(logs[1][0][0]), signal.SIGKILL)
-            assert launcher.wait(60) != 0
-        finally:
-            launcher.terminate()
-    for first, second in zip(*logs, strict=True):
-        assert first[1] == second[1]
-        assert first[3] != second[3]
-
-    goal = RunFolder(Path("run")).load_checkpoint()["trainer"]["updates"] + 2
-    resume = [*local_torchrun(2), *BLUKE[1:], "train", "--resume", "--out", "run", "--updates", str(goal)]
-    finished = subprocess.run(
-        [sys.executable, *resume], env=LOOPBACK, capture_output=True, text=True, check=True
-    )
-    assert finished.stdout.count("The trained agent") == 1
-    assert [row["update"] for row in metrics("run")] == list(range(1, goal + 1))

@@ -17,10 +17,12 @@ _PATIENCE = timedelta(minutes=30)
 
 
 class Ranks:
-    """Gradients are averaged over `group`. A lone process has none, and every method is then trivial."""
+    """A lone process has no process groups, and every method is then trivial."""
 
-    def __init__(self, device: torch.device, rank: int = 0, count: int = 1, group: Any = None) -> None:
-        self.device, self.rank, self.count, self.group = device, rank, count, group
+    def __init__(self, device: torch.device, rank: int = 0, count: int = 1) -> None:
+        self.device, self.rank, self.count = device, rank, count
+        self.object_group: Any = None
+        self.gradient_group: Any = None
 
     @property
     def writes(self) -> bool:
@@ -29,13 +31,13 @@ class Ranks:
     @contextlib.contextmanager
     def averaging_gradients(self, parameters: Sequence[Any]) -> Iterator[None]:
         """The gradients travel while the block runs, and are averaged when it ends."""
-        if self.group is None:
+        if self.gradient_group is None:
             yield
             return
         gradients = [parameter.grad.view(-1) for parameter in parameters]
         total = torch.cat(gradients)
         with _naming_lost_ranks():
-            exchange = dist.all_reduce(total, group=self.group, async_op=True)
+            exchange = dist.all_reduce(total, group=self.gradient_group, async_op=True)
         yield
         with _naming_lost_ranks():
             exchange.wait()
@@ -47,7 +49,7 @@ class Ranks:
         values = [value] * self.count
         if self.count > 1:
             with _naming_lost_ranks():
-                dist.all_gather_object(values, value)
+                dist.all_gather_object(values, value, group=self.object_group)
         return values
 
 
@@ -69,15 +71,21 @@ def joined_ranks(device_name: str) -> Iterator[Ranks]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    with _starting_threads_that_do_not_preempt():
-        dist.init_process_group("gloo", timeout=_PATIENCE)
+    dist.init_process_group("gloo", timeout=_PATIENCE)
+    ranks, backend = Ranks(device, dist.get_rank(), dist.get_world_size()), None
     try:
-        ranks = Ranks(device, dist.get_rank(), dist.get_world_size(), dist.group.WORLD)
+        # A group's threads end with its last reference, and one still at work as Python exits aborts the
+        # process. Some of torch's modules hold the default group for good, so that one is left idle.
+        with _starting_threads_that_do_not_preempt():
+            ranks.object_group = ranks.gradient_group = dist.new_group(timeout=_PATIENCE)
+        backend = ranks.object_group._get_backend(torch.device("cpu"))
         if _each_has_own_gpu(ranks) and dist.is_nccl_available():
-            ranks.group = dist.new_group(backend="nccl", timeout=_PATIENCE)
+            ranks.gradient_group = dist.new_group(backend="nccl", timeout=_PATIENCE)
         yield ranks
     finally:
         dist.destroy_process_group()
+        ranks.object_group = ranks.gradient_group = None
+        del backend  # last: in torch 2.6 a group would hold the GIL while waiting for threads that need it
 
 
 @contextlib.contextmanager
