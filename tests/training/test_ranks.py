@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -10,14 +9,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from bluke_agents.speed.learning import local_torchrun
+from bluke_agents.speed.learning import LOOPBACK_INTERFACE, free_port, local_torchrun
 from bluke_agents.training.ranks import choose_device, joined_ranks
 from bluke_agents.training.run_folder import RunFolder
 from helpers import BLUKE
 from training_runs import SMOKE, metrics, needs_cuda, same_weights
 
-INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
-LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": INTERFACE, "NCCL_SOCKET_IFNAME": INTERFACE}
+LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE, "NCCL_SOCKET_IFNAME": LOOPBACK_INTERFACE}
 
 
 @needs_cuda
@@ -38,8 +36,7 @@ def test_ranks_take_the_gpus_in_turn(monkeypatch):
 
 @pytest.fixture
 def as_the_only_rank(monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     alone = {"RANK": "0", "WORLD_SIZE": "1", "TORCHELASTIC_RUN_ID": "test"}
     for name, value in (LOOPBACK | address | alone).items():
         monkeypatch.setenv(name, value)

@@ -17,6 +17,7 @@ import gymnasium
 from bluke_agents.speed.timing import Figure
 from bluke_env.errors import BlukeError, MissingExtraError, import_extra
 
+LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 _UNIT = "choices/s"
 _PEER_TABLES = 16
 _ROUNDS = 5
@@ -38,11 +39,14 @@ def learning_figures(seconds: float) -> Iterator[Figure]:
     yield Figure("Training, two ranks", two, _UNIT, "one rank, one thread", one)
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 def local_torchrun(ranks: int) -> list[str]:
     """Python's arguments for `torchrun` on a free port of 127.0.0.1."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={port}"]
+    address = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={free_port()}"]
     return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *address]
 
 
@@ -59,7 +63,7 @@ def _training_rate(seconds: float, *flags: str, launcher: list[str] | None = Non
             *flags,
         ]
         command += ["--device", "cpu", "--minutes", str(seconds / 60), "--ratings", "0", "--final-deals", "2"]
-        loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+        loopback = {"GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE}
         finished = subprocess.run(command, capture_output=True, text=True, env=loopback | dict(os.environ))
         if finished.returncode:
             raise BlukeError(f"the training run failed: {finished.stderr.strip()[-500:]}")
