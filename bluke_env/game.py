@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from bluke_env.engine.cards import NO_CARD, NUM_ACTIONS
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.batch import copy_views
+from bluke_env.engine.cards import NO_CARD
 from bluke_env.engine.hidden import EVEN_ODDS, new_deal_counts
 from bluke_env.engine.single import (
     HAND_ENDED,
@@ -19,7 +21,7 @@ from bluke_env.engine.single import (
     start,
     try_action,
 )
-from bluke_env.engine.state import MATCH_OVER, TableArray
+from bluke_env.engine.state import MATCH_OVER, ONLY_ROW, TABLE, TableArray
 from bluke_env.errors import (
     BlukeError,
     IllegalActionError,
@@ -29,10 +31,8 @@ from bluke_env.errors import (
     suggestion,
 )
 from bluke_env.notation import describe_actions
-from bluke_env.rules import Rules, blank_table
+from bluke_env.rules import RULE_OPTIONS, Rules, blank_table
 from bluke_env.view import Play, PlayerView, legal_actions_at, view_of
-
-RULE_OPTIONS = tuple(field.name for field in fields(Rules))
 
 _MAX_DRAW_ROUNDS = 256  # even the smallest deck ties this often less than once in 10**100 draws
 
@@ -197,6 +197,18 @@ class Game:
 def tables_of(game: Game) -> TableArray:
     """The game's own array of one table, for the compiled code of this package to read."""
     return game._tables
+
+
+def copy_table(game: Game) -> TableArray:
+    """An array of one table, hidden cards and all."""
+    return game._tables.copy()
+
+
+def concealed_table(game: Game) -> TableArray:
+    """The same with only what the seat to act may know, as compiled agents take it."""
+    views = np.empty(1, TABLE)
+    copy_views(game._tables, ONLY_ROW, views)
+    return views
 
 
 def finished_hand_of(game: Game) -> TableArray:

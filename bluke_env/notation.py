@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from bluke_env.engine.cards import CUT, FIRST_BID, HIGH_BLUKE, LOW_BLUKE, NUM_ACTIONS, NUM_RANKS, TAP
+from bluke_env.engine.actions import CUT, FIRST_BID, NUM_ACTIONS, TAP, bid_of
+from bluke_env.engine.cards import HIGH_BLUKE, LOW_BLUKE, NUM_RANKS
 from bluke_env.errors import BlukeError, checked_integer
 
 RANK_NAMES = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
@@ -15,7 +16,7 @@ _NAMES = {
     **{card: RANK_NAMES[card % NUM_RANKS] + SUIT_LETTERS[card // NUM_RANKS] for card in range(LOW_BLUKE)},
     LOW_BLUKE: "LB",
     HIGH_BLUKE: "HB",
-    **{action: f"bid {action - FIRST_BID + 1}" for action in range(FIRST_BID, TAP)},
+    **{action: f"bid {bid_of(action)}" for action in range(FIRST_BID, TAP)},
     TAP: "tap",
     CUT: "cut",
 }

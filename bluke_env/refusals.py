@@ -1,6 +1,7 @@
 """Saying, in a player's terms, which rule a refused move breaks. The engine has done the refusing."""
 
-from bluke_env.engine.cards import FIRST_BID, LOW_BLUKE, TAP
+from bluke_env.engine.actions import is_bid, is_card
+from bluke_env.engine.cards import LOW_BLUKE
 from bluke_env.notation import SUIT_NAMES, action_name
 from bluke_env.view import PlayerView
 
@@ -15,8 +16,8 @@ def why_illegal(view: PlayerView, action: int) -> str:
         return "the deck must be cut or tapped first"
     if view.phase == "bid":
         return bidding_rule(view)
-    if action >= FIRST_BID:
-        return f"the {'cut' if action >= TAP else 'bidding'} is over, and a card must be played"
+    if not is_card(action):
+        return f"the {'bidding' if is_bid(action) else 'cut'} is over, and a card must be played"
     if action not in view.hand:
         return f"{action_name(action, symbols=True)} is not in the hand"
     assert view.led_suit is not None

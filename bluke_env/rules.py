@@ -1,8 +1,8 @@
 """The options that change the game itself."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -18,28 +18,48 @@ SetPenalty = Literal["bid", "shortfall"]
 BlukeLead = Literal["free", "trump"]
 
 
+def _checked_hand_sizes(name: str, sizes: Any) -> tuple[int, ...]:
+    if sizes is None:
+        return STANDARD_HAND_SIZES
+    if not (isinstance(sizes, list | tuple | range) or (isinstance(sizes, np.ndarray) and sizes.ndim == 1)):
+        raise BlukeError(f"{name} must be a list of sizes, such as [7], not {sizes!r}")
+    if not 1 <= len(sizes[: MAX_HANDS + 1]) <= MAX_HANDS:
+        raise BlukeError(f"{name} must list 1 to {MAX_HANDS} hands")
+    return tuple(checked_integer(f"each of {name}", size, 1, MAX_HAND_SIZE) for size in sizes)
+
+
+def _option(default: Any, doc: str, check: Callable[..., Any], *limits: Any) -> Any:
+    return field(default=default, metadata={"doc": doc, "check": check, "limits": limits})
+
+
 @dataclass(frozen=True)
 class Rules:
-    """A checked set of rule options. `hand_sizes` may be any sequence, and is kept as a tuple."""
+    """A checked set of rule options. `hand_sizes` may be any sequence, and is kept as a tuple.
 
-    num_players: int = 4
-    hand_sizes: Sequence[int] = STANDARD_HAND_SIZES
-    set_penalty: SetPenalty = "bid"
-    bluke_lead: BlukeLead = "free"
-    cut: bool = False
-    ranks_per_suit: int = NUM_RANKS
+    These fields are the one list of the options: keywords, flags, settings and parameters derive from it.
+    """
+
+    num_players: int = _option(4, "2, 3 or 4.", checked_integer, 2, MAX_PLAYERS)
+    hand_sizes: Sequence[int] = _option(STANDARD_HAND_SIZES, "The hands of a match.", _checked_hand_sizes)
+    set_penalty: SetPenalty = _option(
+        "bid",
+        "A set loses 10 for each trick bid, or for each trick short.",
+        checked_choice,
+        get_args(SetPenalty),
+    )
+    bluke_lead: BlukeLead = _option(
+        "free",
+        "After a led Bluke any card may be played, or trump must be followed.",
+        checked_choice,
+        get_args(BlukeLead),
+    )
+    cut: bool = _option(False, "Ask the dealer's left to cut or tap.", checked_flag)
+    ranks_per_suit: int = _option(NUM_RANKS, "Fewer keeps only the top ranks.", checked_integer, 1, NUM_RANKS)
 
     def __post_init__(self) -> None:
-        checked = {
-            "num_players": checked_integer("num_players", self.num_players, 2, MAX_PLAYERS),
-            "hand_sizes": _checked_hand_sizes(self.hand_sizes),
-            "set_penalty": checked_choice("set_penalty", self.set_penalty, get_args(SetPenalty)),
-            "bluke_lead": checked_choice("bluke_lead", self.bluke_lead, get_args(BlukeLead)),
-            "cut": checked_flag("cut", self.cut),
-            "ranks_per_suit": checked_integer("ranks_per_suit", self.ranks_per_suit, 1, NUM_RANKS),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        for option in fields(self):
+            check, limits = option.metadata["check"], option.metadata["limits"]
+            object.__setattr__(self, option.name, check(option.name, getattr(self, option.name), *limits))
         spare = 2 if self.cut else 1
         if self.num_players * max(self.hand_sizes) + spare > len(self.deck):
             raise BlukeError(
@@ -62,14 +82,7 @@ class Rules:
         return sum(self.cut + self.num_players * (1 + size) for size in self.hand_sizes)
 
 
-def _checked_hand_sizes(sizes: Any) -> tuple[int, ...]:
-    if sizes is None:
-        return STANDARD_HAND_SIZES
-    if not (isinstance(sizes, list | tuple | range) or (isinstance(sizes, np.ndarray) and sizes.ndim == 1)):
-        raise BlukeError(f"hand_sizes must be a list of sizes, such as [7], not {sizes!r}")
-    if not 1 <= len(sizes[: MAX_HANDS + 1]) <= MAX_HANDS:
-        raise BlukeError(f"hand_sizes must list 1 to {MAX_HANDS} hands")
-    return tuple(checked_integer("each of hand_sizes", size, 1, MAX_HAND_SIZE) for size in sizes)
+RULE_OPTIONS = tuple(option.name for option in fields(Rules))
 
 
 def blank_table(rules: Rules) -> TableArray:

@@ -74,7 +74,9 @@ class Tables:
         self.rewards = np.zeros((count, max(each.num_players for each in self.rules)), np.float32)
         self.done = np.zeros(count, np.bool_)
         self.reward_kind = REWARDS.index(reward)
-        self._log = np.zeros((count, max(each.num_moves for each in self.rules)), np.int8) if log else None
+        self.log = np.zeros((count, max(each.num_moves for each in self.rules) if log else 0), np.int8)
+        self.matches_begun = np.zeros(count, np.int64)
+        self.whole = np.ones(count, np.bool_)  # whether each match is being played from its first hand
 
     def __len__(self) -> int:
         return len(self.records)
@@ -84,18 +86,22 @@ class Tables:
         if len(seeds) != len(rows):
             raise BlukeError(f"{len(rows)} tables need {len(rows)} seeds, not {len(seeds)}")
         start_matches(self.records, rows, np.ascontiguousarray(seeds, np.uint64))
-
-    def start_midway(self, seeds: Array, hands_played: Array, scores: Array) -> None:
-        """Begin every table's match at a later hand, with the given `scores[row, seat]`."""
-        if hands_played.shape != (len(self),) or (hands_played >= self.records["num_hands"]).any():
-            raise BlukeError("each table must start at one of the hands of its match")
-        self.start(seeds)
-        skip_hands(self.records, hands_played.astype(np.int64))
-        self.records["scores"] = scores
+        self._count_matches(rows)
 
     def start_next(self, rows: Array) -> None:
         """Begin the match that follows from each table's last seed."""
         start_next_matches(self.records, rows)
+        self._count_matches(rows)
+
+    def _count_matches(self, rows: Array) -> None:
+        self.matches_begun[rows] += 1
+        self.whole[rows] = True
+
+    def skip_ahead(self, rows: Array, hands_played: Array, scores: Array) -> None:
+        """Take matches that have just begun to a later hand, with the given `scores[index, seat]`."""
+        skip_hands(self.records, rows, hands_played)
+        self.records["scores"][rows] = scores
+        self.whole[rows] = (hands_played == 0) & ~scores.any(1)
 
     def views(self, rows: Array) -> TableArray:
         """A copy of each table with only what its seat to act may know."""
@@ -106,21 +112,14 @@ class Tables:
     def play(self, rows: Array, actions: Any) -> None:
         """Make one move at each of `rows`, or none at all if any is illegal."""
         actions = checked_actions(actions, len(rows))
-        self.check(rows, actions)
-        self.note(rows, actions)
-        apply_actions(self.records, rows, actions)
-
-    def check(self, rows: Array, actions: Array) -> None:
         if (index := first_illegal(self.records, rows, actions)) >= 0:
             table = self.records[rows[index] :]
             raise illegal_action(
                 table["seat"][0], actions[index], legal_actions_at(table), f"table {rows[index]}: "
             )
-
-    def note(self, rows: Array, actions: Array) -> None:
-        """Log moves that are about to be made, if these tables keep a log."""
-        if self._log is not None:
-            self._log[rows, self.records["move_count"][rows]] = actions
+        if self.log.size:
+            self.log[rows, self.records["move_count"][rows]] = actions
+        apply_actions(self.records, rows, actions)
 
     def settle(self) -> None:
         """Add each finished hand to `rewards` and deal the next. `done` marks the finished matches."""
@@ -128,10 +127,10 @@ class Tables:
 
     def match_log(self, row: int) -> MatchLog:
         """The match at a table so far."""
-        if self._log is None:
+        if not self.log.size:
             raise BlukeError("these tables keep no log of their moves")
         table = self.records[row]
-        actions = tuple(self._log[row, : table["move_count"]].tolist())
+        actions = tuple(self.log[row, : table["move_count"]].tolist())
         return MatchLog(self.rules[row % len(self.rules)], int(table["seed"]), actions)
 
 

@@ -6,7 +6,7 @@ from bluke_agents.agent import Agent, AgentError
 from bluke_agents.arena.evaluation import Evaluation, evaluate
 from bluke_agents.outside import FunctionAgent
 from bluke_agents.specs import make_agent
-from bluke_env.engine.state import RULES_VERSION
+from bluke_env.kernel import RULES_VERSION
 
 __all__ = ["Agent", "AgentError", "Evaluation", "FunctionAgent", "evaluate", "make_agent"]
 

@@ -5,17 +5,19 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from bluke_env import BlukeError, Game, PlayerView
-from bluke_env.engine.batch import copy_views
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.rng import AGENTS_STREAM, substream
-from bluke_env.engine.state import TABLE, Array, TableArray
+from bluke_env import BlukeError, Game, PlayerView, action_name
 from bluke_env.errors import as_integer, checked_seed
-from bluke_env.game import tables_of
-from bluke_env.notation import action_name, describe_actions
-from bluke_env.view import table_of, view_of
-
-ONLY_ROW = np.zeros(1, np.int64)  # the `rows` of a batch of one
+from bluke_env.kernel import (
+    AGENTS_STREAM,
+    NUM_ACTIONS,
+    Array,
+    TableArray,
+    concealed_table,
+    substream,
+    table_of,
+    view_of,
+)
+from bluke_env.telling import describe_actions
 
 
 @runtime_checkable
@@ -50,9 +52,7 @@ class BatchAgent(ABC):
 
     def act_in(self, game: Game) -> int:
         """The move that `act_batch` would make, for the seat to act in a lone game."""
-        views = np.empty(1, TABLE)
-        copy_views(tables_of(game), ONLY_ROW, views)
-        return int(self.act_batch(views)[0])
+        return int(self.act_batch(concealed_table(game))[0])
 
     def act(self, view: PlayerView) -> int:
         views = views_to_act(view)

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 
 from bluke_env import PlayerView
-from bluke_env.encoders import make_encoder
-from bluke_env.encoders.suits import canonical_view, plain_action
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array
 from bluke_env.errors import as_integer, checked_flag
+from bluke_env.kernel import NUM_ACTIONS, Array, canonical_view, make_encoder, plain_action
 
 
 class FunctionAgent:

@@ -5,46 +5,47 @@ from collections.abc import Sequence
 import numpy as np
 
 from bluke_agents.agent import BatchAgent
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import HAND_OVER, MAX_PLAYERS, Array, TableArray
-from bluke_env.tables import Tables
+from bluke_env import BatchEnv
+from bluke_env.kernel import HAND_OVER, MAX_PLAYERS, Array, TableArray, compiled, relabel_actions
 
 LEARNER = -1  # a seat that the caller moves itself
-
-
-@compiled
-def _find_turns(tables: TableArray, occupants: Array, occupant: int, rows: Array) -> int:
-    found = 0
-    for row in range(len(tables)):
-        rows[found] = row
-        found += tables[row].phase < HAND_OVER and occupants[row, tables[row].seat] == occupant
-    return found
 
 
 class Seating:
     """`occupants[row, seat]` is an index into `agents`, or `LEARNER`."""
 
-    def __init__(self, tables: Tables, agents: Sequence[BatchAgent]) -> None:
-        self.tables = tables
+    def __init__(self, tables: int, agents: Sequence[BatchAgent]) -> None:
         self.agents = list(agents)
-        self.occupants = np.full((len(tables), MAX_PLAYERS), LEARNER, np.int64)
+        self.occupants = np.full((tables, MAX_PLAYERS), LEARNER, np.int64)
 
-    def turns(self, occupant: int) -> Array:
-        """The tables that wait for `occupant`."""
-        rows = np.empty(len(self.tables), np.int64)
-        return rows[: _find_turns(self.tables.records, self.occupants, occupant, rows)]
+    def turns(self, tables: TableArray, occupant: int, among: Array) -> Array:
+        """Those of the rows `among` that wait for `occupant`."""
+        rows = np.empty(len(among), np.int64)
+        return rows[: _find_turns(tables, among, self.occupants, occupant, rows)]
 
-    def move_agents(self) -> bool:
-        """Let each agent move once wherever it is to act. Returns whether any did."""
-        moved = False
+    def agents_moves(self, batch: BatchEnv, among: Array) -> tuple[Array, Array]:
+        """Those of the rows `among` that wait for an agent, and its action at each."""
+        actions = np.full(batch.num_envs, -1)
         for index, agent in enumerate(self.agents):
-            if len(rows := self.turns(index)):
-                self.tables.play(rows, agent.act_batch(self.tables.views(rows)))
-                moved = True
-        return moved
+            if len(rows := self.turns(batch.records, index, among)):
+                actions[rows] = batch_actions(agent, batch, rows)
+        rows = np.flatnonzero(actions >= 0)
+        return rows, actions[rows]
 
-    def play_on(self) -> None:
-        """Play and deal until every table waits for a learner or has finished its match."""
-        self.tables.settle()
-        while self.move_agents():
-            self.tables.settle()
+
+def batch_actions(agent: BatchAgent, batch: BatchEnv, rows: Array | None = None) -> Array:
+    """The agent's move at every table of the batch, or at `rows`, in the batch's own ids."""
+    views = batch.concealed(rows)
+    actions = agent.act_batch(views.copy() if batch.canonical_suits else views)
+    if batch.canonical_suits:
+        relabel_actions(views, actions)
+    return actions
+
+
+@compiled
+def _find_turns(tables: TableArray, among: Array, occupants: Array, occupant: int, rows: Array) -> int:
+    found = 0
+    for row in among:
+        rows[found] = row
+        found += tables[row].phase < HAND_OVER and occupants[row, tables[row].seat] == occupant
+    return found

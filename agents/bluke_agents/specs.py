@@ -22,7 +22,7 @@ BUILT_IN = {
     "montecarlo": "bluke_agents.search.montecarlo:MonteCarloAgent",
     "ismcts": "bluke_agents.search.ismcts:IsmctsAgent",
     "ppo": "bluke_agents.learning.policy:NetworkAgent",
-    "expert": "bluke_agents.learning.expert:ExpertAgent",
+    "expert": "bluke_agents.search.expert.agent:ExpertAgent",
 }
 
 _IMPORT_PATH = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")

@@ -7,12 +7,13 @@ from bluke_env.encoders.compact import CompactEncoder
 from bluke_env.encoders.history import HistoryEncoder
 from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.planes import PlanesEncoder
+from bluke_env.encoders.slots import SlotsEncoder
 from bluke_env.errors import BlukeError, checked_choice
 
 __all__ = ["Encoder", "Field", "Layout", "make_encoder"]
 
 BUILT_IN: dict[str, type[Encoder]] = {
-    encoder.name: encoder for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder)
+    encoder.name: encoder for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, SlotsEncoder)
 }
 
 

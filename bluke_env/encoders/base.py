@@ -8,7 +8,7 @@ import numpy as np
 
 from bluke_env.encoders.layout import Layout
 from bluke_env.encoders.suits import canonical_view
-from bluke_env.engine.state import Array, TableArray
+from bluke_env.engine.state import ONLY_ROW, Array, TableArray
 from bluke_env.errors import BlukeError
 from bluke_env.view import PlayerView, table_of, view_of
 
@@ -25,9 +25,9 @@ class Encoder(ABC):
     def encode(self, view: PlayerView) -> Array:
         """An array of `layout.shape`. Under `canonical_suits` the view arrives relabelled."""
 
-    def _fill(self, tables: TableArray, seats: Array, canonical: bool, out: Array) -> None:
-        """Write the observation of `seats[row]` at each table into the flat row `out[row]`."""
-        for row, seat in enumerate(seats.tolist()):
+    def _fill(self, tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
+        """Write the observation of `seats[index]` at table `rows[index]` into the flat `out[index]`."""
+        for index, (row, seat) in enumerate(zip(rows.tolist(), seats.tolist(), strict=True)):
             view = view_of(tables[row:], seat)
             observation = np.asarray(self.encode(canonical_view(view) if canonical else view))
             if observation.shape != self.layout.shape:
@@ -35,7 +35,7 @@ class Encoder(ABC):
                     f"encoder {self.name!r} returned shape {observation.shape}, "
                     f"but its layout has shape {self.layout.shape}"
                 )
-            out[row] = observation.ravel()
+            out[index] = observation.ravel()
 
 
 class CompiledEncoder(Encoder):
@@ -46,5 +46,12 @@ class CompiledEncoder(Encoder):
 
     def encode(self, view: PlayerView) -> Array:
         out = np.empty((1, self.layout.size), np.int8)
-        self._fill(table_of(view), np.array([view.seat], np.int64), False, out)
+        self._fill(table_of(view), ONLY_ROW, np.array([view.seat], np.int64), False, out)
         return out.astype(np.float32).reshape(self.layout.shape)
+
+
+def observations_at(encoder: Encoder, tables: TableArray, rows: Array, canonical: bool) -> Array:
+    """What the seat to act sees at each of `rows`."""
+    out = np.empty((len(rows), encoder.layout.size), encoder.batch_dtype)
+    encoder._fill(tables, rows, tables["seat"][rows].astype(np.int64), canonical, out)
+    return out.reshape(len(rows), *encoder.layout.shape)

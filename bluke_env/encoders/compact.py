@@ -110,9 +110,10 @@ def _suits_in(whole_suits: int) -> int:
 
 
 @compiled
-def _fill_compact(tables: TableArray, seats: Array, canonical: bool, out: Array) -> None:
-    for row in range(len(tables)):
-        write_compact(tables[row], seats[row], first_suit(tables[row], canonical), out[row])
+def _fill_compact(tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        write_compact(table, seats[index], first_suit(table, canonical), out[index])
 
 
 class CompactEncoder(CompiledEncoder):

@@ -23,17 +23,17 @@ _AT = LAYOUT.offsets()
 
 
 @compiled
-def _fill_history(tables: TableArray, seats: Array, canonical: bool, out: Array) -> None:
-    for row in range(len(tables)):
-        table = tables[row]
+def _fill_history(tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
+    for index in range(len(rows)):
+        table, seat, row = tables[rows[index]], seats[index], out[index]
         first = first_suit(table, canonical)
-        write_compact(table, seats[row], first, out[row])
-        for index in range(MAX_PLAYS):
+        write_compact(table, seat, first, row)
+        for turn in range(MAX_PLAYS):
             play = 0
-            if index < table.play_count:
-                steps = steps_between(table, seats[row], table.play_seats[index])
-                play = 1 << relabel_action(table.play_cards[index], first) | 1 << NUM_CARDS + steps
-            write_bits(out[row], _AT.plays + index * _PLAY_WIDTH, play, _PLAY_WIDTH)
+            if turn < table.play_count:
+                steps = steps_between(table, seat, table.play_seats[turn])
+                play = 1 << relabel_action(table.play_cards[turn], first) | 1 << NUM_CARDS + steps
+            write_bits(row, _AT.plays + turn * _PLAY_WIDTH, play, _PLAY_WIDTH)
 
 
 class HistoryEncoder(CompiledEncoder):

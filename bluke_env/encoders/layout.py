@@ -2,6 +2,7 @@
 
 import math
 from collections import namedtuple
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -42,8 +43,15 @@ class Layout:
 
     def offsets(self) -> Any:
         """Where each field starts, as a named tuple, which compiled code reads as constants."""
-        offsets: Any = namedtuple("Offsets", [field.name for field in self.fields])  # type: ignore[misc]
-        return offsets(*self._starts)
+        return self._by_name(self._starts)
+
+    def sizes(self) -> Any:
+        """How many values each field has, in the same form."""
+        return self._by_name(field.size for field in self.fields)
+
+    def _by_name(self, values: Iterable[int]) -> Any:
+        kind: Any = namedtuple("ByField", [field.name for field in self.fields])  # type: ignore[misc]
+        return kind(*values)
 
     def space(self, dtype: Any = np.float32) -> Box:
         sizes = [field.size for field in self.fields]

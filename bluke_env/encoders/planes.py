@@ -67,9 +67,9 @@ def _write_seat(table: Table, seat: int, steps: int, first: int, row: Array) -> 
 
 
 @compiled
-def _fill_planes(tables: TableArray, seats: Array, canonical: bool, out: Array) -> None:
-    for index in range(len(tables)):
-        table, seat, row = tables[index], seats[index], out[index]
+def _fill_planes(tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
+    for index in range(len(rows)):
+        table, seat, row = tables[rows[index]], seats[index], out[index]
         first = first_suit(table, canonical)
         _write_cards(row, _AT.hand, table.hands[seat], first)
         _write_cards(row, _AT.turned_card, turned_cards(table), first)

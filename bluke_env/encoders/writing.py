@@ -7,8 +7,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from bluke_env.encoders.suits import first_suit, relabel_cards
+from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.bits import below
-from bluke_env.engine.cards import NUM_ACTIONS, NUM_CARDS
+from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import first_action, legal_choices
 from bluke_env.engine.state import PLAYING, Array, TableArray
@@ -59,12 +60,12 @@ def thermometer(value: int, width: int) -> int:
 
 
 @compiled
-def fill_masks(tables: TableArray, seats: Array, canonical: bool, masks: Array) -> None:
-    """The legal actions of `seats[row]` at each table: none unless it is that seat's turn."""
-    for row in range(len(tables)):
-        table = tables[row]
-        choices = legal_choices(table) if seats[row] == table.seat else 0
+def fill_masks(tables: TableArray, rows: Array, seats: Array, canonical: bool, masks: Array) -> None:
+    """The legal actions of `seats[index]` at table `rows[index]`: none unless it is that seat's turn."""
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        choices = legal_choices(table) if seats[index] == table.seat else 0
         cards = relabel_cards(choices, first_suit(table, canonical)) if table.phase == PLAYING else 0
         others = 0 if table.phase == PLAYING else choices << first_action(table) - NUM_CARDS
-        write_bits(masks[row], 0, cards, NUM_CARDS)
-        write_bits(masks[row], NUM_CARDS, others, _OTHER_ACTIONS)
+        write_bits(masks[index], 0, cards, NUM_CARDS)
+        write_bits(masks[index], NUM_CARDS, others, _OTHER_ACTIONS)

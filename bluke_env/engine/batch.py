@@ -21,12 +21,18 @@ def start_next_matches(tables: TableArray, rows: Array) -> None:
 
 
 @compiled
-def skip_hands(tables: TableArray, hands: Array) -> None:
-    for row in range(len(tables)):
-        table = tables[row]
-        for _ in range(hands[row]):
+def skip_hands(tables: TableArray, rows: Array, hands: Array) -> None:
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        for _ in range(hands[index]):
             table.move_count += table.asks_for_cut + table.players * (1 + table.hand_size)
             next_hand(table)
+
+
+@compiled
+def fill_seats(tables: TableArray, rows: Array, seats: Array) -> None:
+    for index in range(len(rows)):
+        seats[index] = tables[rows[index]].seat
 
 
 @compiled

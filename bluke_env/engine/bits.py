@@ -28,15 +28,16 @@ def _ctlz(_context: Any, _bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
-def _pdep(_context: Any, _value: Any, _bits: Any) -> Any:
+def _bmi2(instruction: str) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(args[0].type, [each.type for each in args])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64"), args
-        )
+        name = f"llvm.x86.bmi.{instruction}.64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return types.int64(types.int64, types.int64), generate
+    return intrinsic(lambda _context, _value, _bits: (types.int64(types.int64, types.int64), generate))
+
+
+_pdep, _pext = _bmi2("pdep"), _bmi2("pext")
 
 
 @compiled
@@ -62,7 +63,7 @@ def below(limit: int) -> int:
 
 @compiled
 def _nth_by_deposit(bits: int, index: int) -> int:
-    return highest(_pdep(1 << index, bits))  # type: ignore[call-arg]
+    return highest(_pdep(1 << index, bits))
 
 
 @compiled
@@ -78,6 +79,24 @@ def _nth_by_halving(bits: int, index: int) -> int:
 
 # `nth(bits, index)` is the member with `index` members below it.
 nth = _nth_by_deposit if cpu_has("bmi2") else _nth_by_halving
+
+
+@compiled
+def _extract_at_once(bits: int, among: int) -> int:
+    return _pext(bits, among)
+
+
+@compiled
+def _extract_in_turn(bits: int, among: int) -> int:
+    extracted = 0
+    for index in range(count(among)):
+        extracted |= (bits & among & -among != 0) << index
+        among &= among - 1
+    return extracted
+
+
+# `extract(bits, among)` has member i if `bits` has `nth(among, i)`.
+extract = _extract_at_once if cpu_has("bmi2") else _extract_in_turn
 
 
 def members(bits: int) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Card and action ids. A set of cards is an int64 with bit `card` set for each member."""
+"""Card ids. A set of cards is an int64 with bit `card` set for each member."""
 
 from bluke_env.engine.jit import compiled
 
@@ -9,11 +9,6 @@ LOW_BLUKE = 52
 HIGH_BLUKE = 53
 NO_CARD = -1
 NO_SUIT = 4  # what `suit_of` gives for a Bluke, so a turned Bluke means no trump
-
-FIRST_BID = 54  # the action that bids 1
-TAP = 67
-CUT = 68
-NUM_ACTIONS = 69
 
 ONE_SUIT = (1 << NUM_RANKS) - 1
 SUITED_CARDS = (1 << LOW_BLUKE) - 1

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, config, registry
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +29,11 @@ def compiled(function: Function) -> Function:
 def compiled_loosely(function: Function) -> Function:
     """As `compiled`, but sums of floats may be reordered and fused, which lets them use vector registers."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: Function) -> Function:
+    """For arithmetic that serves both: Python calls it as it is, on arrays too, and compiled code can."""
+    return cast(Function, register_jitable(_nrt=False)(function))
 
 
 def _compile(function: Function, **options: Any) -> Function:

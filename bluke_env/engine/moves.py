@@ -3,8 +3,8 @@
 The 69 actions do not fit one int64, so the legal ones are `first_action` plus each of `legal_choices`.
 """
 
+from bluke_env.engine.actions import CUT, FIRST_BID, TAP, bid_of
 from bluke_env.engine.bits import below, lowest
-from bluke_env.engine.cards import CUT, FIRST_BID, TAP
 from bluke_env.engine.deal import turn_up, undealt_card
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_member
@@ -55,7 +55,7 @@ def apply_action(table: Table, action: int) -> None:
         if table.phase == HAND_OVER:
             score_hand(table)
     elif table.phase == BIDDING:
-        _place_bid(table, action - FIRST_BID + 1)
+        _place_bid(table, bid_of(action))
     else:
         turn_up(table, undealt_card(table, table.cut_depth if action == CUT else 0))
 

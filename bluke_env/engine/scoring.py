@@ -1,14 +1,22 @@
 """Points for a hand, and who has won the match."""
 
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Table
+from typing import Any
+
+from bluke_env.engine.jit import compiled, inlined
+from bluke_env.engine.state import MAX_HAND_SIZE, MAX_HANDS, Table
 
 POINTS_PER_BID_TRICK = 10
+MAX_SCORE = POINTS_PER_BID_TRICK * MAX_HAND_SIZE * MAX_HANDS
+
+
+@inlined
+def bid_made(bid: Any, taken: Any) -> Any:
+    return taken >= bid
 
 
 @compiled
 def points(bid: int, taken: int, shortfall_penalty: bool) -> int:
-    if taken >= bid:
+    if bid_made(bid, taken):
         return POINTS_PER_BID_TRICK * bid + taken - bid
     return -POINTS_PER_BID_TRICK * (bid - taken if shortfall_penalty else bid)
 

@@ -1,7 +1,8 @@
 """Entry points for one table. Python passes an array of one, which is far cheaper than a record."""
 
+from bluke_env.engine.actions import bid_action
 from bluke_env.engine.bits import count
-from bluke_env.engine.cards import FIRST_BID, NO_CARD, NUM_CARDS
+from bluke_env.engine.cards import NO_CARD, NUM_CARDS
 from bluke_env.engine.deal import clear_hand, deal, next_hand, opening_draw, shuffle, start_match, turn_up
 from bluke_env.engine.hidden import count_deals, deal_unseen, unseen_cards
 from bluke_env.engine.jit import compiled
@@ -63,7 +64,7 @@ def replay_public_moves(tables: TableArray, turned_card: int, bids: Array, cards
         turn_up(table, turned_card)
     for _ in range(table.players):
         if bids[table.seat]:
-            apply_action(table, FIRST_BID + bids[table.seat] - 1)
+            apply_action(table, bid_action(bids[table.seat]))
     for index in range(len(cards)):
         apply_action(table, cards[index])
 

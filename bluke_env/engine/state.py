@@ -66,3 +66,5 @@ TABLE = np.dtype((np.record, _FIELDS), align=True)
 Table: TypeAlias = Any  # one record; Numba reads its fields as attributes
 TableArray: TypeAlias = NDArray[Any]
 Array: TypeAlias = NDArray[Any]
+
+ONLY_ROW = np.zeros(1, np.int64)  # the `rows` of a batch of one

@@ -10,9 +10,10 @@ from pettingzoo import AECEnv
 from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
 from bluke_env.encoders.suits import plain_action, relabel_action
 from bluke_env.encoders.writing import fill_masks
-from bluke_env.engine.cards import NO_SUIT, NUM_ACTIONS
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.cards import NO_SUIT
 from bluke_env.engine.rng import next_match_seed
-from bluke_env.engine.state import RULES_VERSION, Array
+from bluke_env.engine.state import ONLY_ROW, RULES_VERSION, Array
 from bluke_env.envs.options import parse_options, warn_of_substitution
 from bluke_env.errors import (
     BlukeError,
@@ -99,8 +100,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
     def observe(self, agent: str) -> Observation:
         tables, seats, canonical = tables_of(self.game), self._seats(agent), self._options.canonical_suits
         mask = np.empty((1, NUM_ACTIONS), np.int8)
-        fill_masks(tables, seats, canonical, mask)
-        self.encoder._fill(tables, seats, canonical, self._encoded)
+        fill_masks(tables, ONLY_ROW, seats, canonical, mask)
+        self.encoder._fill(tables, ONLY_ROW, seats, canonical, self._encoded)
         observation = self._encoded.astype(np.float32).reshape(self.encoder.layout.shape)
         return {"observation": observation, "action_mask": mask[0]}
 

@@ -1,23 +1,33 @@
 """Many tables that step together, at the speed of compiled code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
-from bluke_env.encoders.suits import canonical_view, fill_plain_actions, relabel_actions
+from bluke_env.encoders.slot_order import fill_action_slots
+from bluke_env.encoders.suits import relabel_actions
 from bluke_env.encoders.writing import fill_masks
-from bluke_env.engine.batch import apply_actions, fill_random_actions, first_illegal, replace_illegal
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array
-from bluke_env.envs.options import parse_options, warn_of_substitution
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.batch import fill_random_actions, fill_seats
+from bluke_env.engine.state import Array, TableArray
+from bluke_env.envs.batch_checks import (
+    ActionChecker,
+    checked_buffer,
+    checked_progress,
+    checked_rows,
+    checked_seats,
+)
+from bluke_env.envs.options import parse_options
 from bluke_env.envs.workers import MAX_THREADS, Workers
 from bluke_env.errors import MAX_SEED, BlukeError, checked_flag, checked_integer, checked_seed
-from bluke_env.game import Game, illegal_action
-from bluke_env.rewards import pay_and_deal
-from bluke_env.tables import MAX_TABLES, MatchLog, Tables, batch_seeds, checked_actions
+from bluke_env.game import Game
+from bluke_env.rules import Rules
+from bluke_env.stepping import Ledger, play_to_first_choice, step_tables
+from bluke_env.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
 from bluke_env.view import PlayerView, view_of
 
 # Tables go through every stage of a step in blocks that stay in the processor's cache.
@@ -26,7 +36,10 @@ _BLOCK = 1024
 
 @dataclass(frozen=True, slots=True)
 class BatchStep:
-    """`observation`, `action_mask` and `seat` concern the seat to act; the rest, the step just made."""
+    """`observation`, `action_mask` and `seat` concern the seat to act; the rest, the step just made.
+
+    Where `hand_done` is set, `bids` and `tricks` are those of the hand in which the move was made.
+    """
 
     observation: Array
     action_mask: Array
@@ -34,6 +47,9 @@ class BatchStep:
     rewards: Array
     done: Array
     info: dict[str, Array]
+    hand_done: Array = field(default_factory=partial(np.zeros, 0, np.bool_))
+    bids: Array = field(default_factory=partial(np.zeros, 0, np.int8))
+    tricks: Array = field(default_factory=partial(np.zeros, 0, np.int8))
 
 
 class BatchEnv:
@@ -41,7 +57,11 @@ class BatchEnv:
 
     `copy=False` returns the same arrays from every step. `threads` changes only the speed.
     `keep_games=True` keeps finished matches for `finished_games`. `num_players` may be a list, which
-    the tables take in turn.
+    the tables take in turn. `stagger=True` begins the tables' first matches at different hands.
+    `skip_forced=True` plays the moves that have no alternative. `autoreset=False` leaves a finished
+    match in view until `reset(rows=...)`.
+
+    Methods that take `rows`, a list of tables in rising order, concern only those tables.
     """
 
     def __init__(
@@ -52,6 +72,9 @@ class BatchEnv:
         *,
         threads: int = 1,
         keep_games: bool = False,
+        stagger: bool = False,
+        skip_forced: bool = False,
+        autoreset: bool = True,
         **options: Any,
     ) -> None:
         self.num_envs = checked_integer("num_envs", num_envs, 1, MAX_TABLES)
@@ -59,54 +82,106 @@ class BatchEnv:
         counts = counts if isinstance(counts, list | tuple) and counts else [counts]
         self._options = parse_options(options | {"num_players": counts[0]})
         rules = [replace(self._options.rules, num_players=count) for count in counts]
-        self.encoder = self._options.encoder
+        self.encoder, self.canonical_suits = self._options.encoder, self._options.canonical_suits
         self._seed = checked_seed(seed)
         self._copies = checked_flag("copy", copy)
-        self._workers = Workers(checked_integer("threads", threads, 1, MAX_THREADS), self.num_envs)
+        self._staggers = checked_flag("stagger", stagger)
+        self._skips_forced = checked_flag("skip_forced", skip_forced)
+        self._restarts = checked_flag("autoreset", autoreset)
+        self._workers = Workers(checked_integer("threads", threads, 1, MAX_THREADS))
         self._finished: list[MatchLog] | None = [] if checked_flag("keep_games", keep_games) else None
         self._tables = Tables(rules, self.num_envs, self._options.reward, log=keep_games)
+        self._opening_hands = np.array([self._count_opening_hands(each) for each in rules])
+        self._checker = ActionChecker(self._tables, self._options, self._workers)
+        self._ledger = Ledger.blank(*self._tables.rewards.shape)
         self._encoded = np.empty((self.num_envs, self.encoder.layout.size), self.encoder.batch_dtype)
         self._masks = np.empty((self.num_envs, NUM_ACTIONS), np.int8)
         self._seats = np.empty(self.num_envs, np.int64)
-        self._illegal_actions = np.zeros(self.num_envs, np.int64)
-        self._started = self._has_warned = False
+        self._started = False
 
-    def reset(self, seed: int | Sequence[int] | None = None) -> BatchStep:
-        """Start a new match everywhere. A list gives each table the seed that `env().reset` would take."""
-        tables = self._tables
-        if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:  # type: ignore[arg-type]
-            seeds: Any = seed
-            tables.start(np.array([checked_integer("seed", each, 0, MAX_SEED) for each in seeds], np.uint64))
-        elif seed is None and self._started:
-            tables.start_next(tables.all_rows)
+    def reset(
+        self,
+        seed: int | Sequence[int] | None = None,
+        *,
+        rows: Any = None,
+        hands_played: Any = None,
+        scores: Any = None,
+    ) -> BatchStep:
+        """Start a new match. A list gives each table the seed that `env().reset` would take.
+
+        `hands_played[table]` and `scores[table, seat]` take up the matches part of the way through.
+        """
+        tables, chosen = self._tables, self._rows(rows, needs_reset=rows is not None)
+        seeds = self._seeds(seed, chosen)
+        hands_played, scores = self._checked_progress(chosen, hands_played, scores, rows is None)
+        if seeds is None:
+            tables.start_next(chosen)
         else:
-            tables.start(batch_seeds(self._seed if seed is None else checked_seed(seed), self.num_envs))
+            tables.start(seeds, chosen)
+        tables.skip_ahead(chosen, hands_played, scores)
         self._started = True
-        tables.rewards[:] = tables.done[:] = self._illegal_actions[:] = 0
-        self._workers.run(self._observe)
+        self._ledger.clear()
+        self._checker.substitutions[chosen] = self._ledger.owed[chosen] = 0
+        self._open_matches(chosen)
+        self._workers.run(self._observe, self.num_envs)
         return self._result()
 
-    def step(self, actions: Any) -> BatchStep:
-        self._require_reset()
-        plain = self._plain_legal_actions(self._tables.all_rows, checked_actions(actions, self.num_envs))
-        self._tables.note(self._tables.all_rows, plain)
+    def step(self, actions: Any, *, rows: Any = None, observe: bool = True) -> BatchStep:
+        """Make one move at each table. With `observe=False`, the observations and masks have no rows."""
+        chosen = self._rows(rows)
+        plain = self._checker.plain_legal_actions(chosen, actions)
+        observes_blocks = observe and rows is None
         finished: dict[int, MatchLog] = {}
 
         def advance(share: slice) -> None:
             for start in range(share.start, share.stop, _BLOCK):
-                self._advance(slice(start, min(start + _BLOCK, share.stop)), plain, finished)
+                block = slice(start, min(start + _BLOCK, share.stop))
+                self._advance(chosen[block], plain[block], finished)
+                if observes_blocks:
+                    self._observe(block)
 
-        self._workers.run(advance)
+        self._ledger.clear()
+        self._workers.run(advance, len(chosen))
         if self._finished is not None:
             self._finished += [finished[row] for row in sorted(finished)]
-        return self._result()
+        if not observe:
+            fill_seats(self._tables.records, self._tables.all_rows, self._seats)
+        elif not observes_blocks:
+            self._workers.run(self._observe, self.num_envs)
+        return self._result(observe)
+
+    def observe(self, seats: Any, *, rows: Any = None, out: Array | None = None) -> Array:
+        """What one seat, or `seats[table]`, sees at each table. It is written into `out` if that is given."""
+        chosen, records, layout = self._rows(rows), self._tables.records, self.encoder.layout
+        seats = checked_seats(seats, records, chosen)
+        out = checked_buffer(out, (len(chosen), *layout.shape), self.encoder.batch_dtype)
+        flat = out.reshape(len(chosen), layout.size)
+        self._workers.run(
+            lambda share: self.encoder._fill(
+                records, chosen[share], seats[share], self.canonical_suits, flat[share]
+            ),
+            len(chosen),
+        )
+        return out
+
+    def action_masks(self) -> Array:
+        """The legal actions of the seat to act at each table."""
+        masks = np.empty((self.num_envs, NUM_ACTIONS), np.int8)
+        seats = self._tables.records["seat"].astype(np.int64)
+        fill_masks(self._tables.records, self._rows(None), seats, self.canonical_suits, masks)
+        return masks
+
+    def action_slots(self) -> Array:
+        """`[table, action]`: where the `slots` encoder puts each card held. Other actions keep their ids."""
+        slots = np.tile(np.arange(NUM_ACTIONS), (len(self._rows(None)), 1))
+        fill_action_slots(self._tables.records, self.canonical_suits, slots)
+        return slots
 
     def random_actions(self) -> Array:
         """A uniformly random legal action for each table. Drawing them changes no deal."""
-        self._require_reset()
-        records, actions = self._tables.records, np.empty(self.num_envs, np.int64)
-        self._workers.run(lambda rows: fill_random_actions(records[rows], actions[rows]))
-        if self._options.canonical_suits:
+        records, actions = self._tables.records, np.empty(len(self._rows(None)), np.int64)
+        self._workers.run(lambda rows: fill_random_actions(records[rows], actions[rows]), self.num_envs)
+        if self.canonical_suits:
             relabel_actions(records, actions)
         return actions
 
@@ -118,13 +193,28 @@ class BatchEnv:
 
     def state(self) -> Array:
         """Each table's full state, as `env().state()` gives it, in int8."""
-        self._require_reset()
-        states = np.empty((self.num_envs, STATE_LAYOUT.size), np.int8)
-        fill_states(self._tables.records, self._options.canonical_suits, states)
+        states = np.empty((len(self._rows(None)), STATE_LAYOUT.size), np.int8)
+        fill_states(self._tables.records, self.canonical_suits, states)
         return states
 
+    @property
+    def matches_begun(self) -> Array:
+        """How many matches each table has begun, which tells one match from the next."""
+        return self._tables.matches_begun.copy()
+
+    @property
+    def records(self) -> TableArray:
+        """The tables, hidden cards and all, for code on `bluke_env.kernel` to read but not to write."""
+        records = self._tables.records.view()
+        records.flags.writeable = False
+        return records
+
+    def concealed(self, rows: Any = None) -> TableArray:
+        """A copy of each record with only what its seat to act may know, as compiled agents take them."""
+        return self._tables.views(self._rows(rows))
+
     def finished_games(self) -> list[Game]:
-        """The matches that have ended since the last call, in order."""
+        """The matches that have ended since the last call, in order, but for any taken up midway."""
         if self._finished is None:
             raise BlukeError("finished_games() needs BatchEnv(..., keep_games=True)")
         logs, self._finished = self._finished, []
@@ -134,70 +224,76 @@ class BatchEnv:
         """Stop the worker threads. A later step starts them again."""
         self._workers.close()
 
-    def _plain_legal_actions(self, rows: Array, actions: Array) -> Array:
-        records, plain = self._tables.records, actions
-        if self._options.canonical_suits:
-            plain = np.empty_like(actions)
-            fill_plain_actions(records, rows, actions, plain)
-        refused: list[int] = []
+    def _count_opening_hands(self, rules: Rules) -> int:
+        """A match may be taken up at any hand from which a move will still be asked."""
+        asking = [index for index, size in enumerate(rules.hand_sizes) if size > 1 or rules.cut]
+        if self._skips_forced and not asking:
+            raise BlukeError("skip_forced needs a hand of 2 cards or more: one card leaves no choice")
+        return asking[-1] + 1 if self._skips_forced else len(rules.hand_sizes)
 
-        def check(share: slice) -> None:
-            if (index := first_illegal(records, rows[share], plain[share])) >= 0:
-                refused.append(share.start + index)
+    def _seeds(self, seed: Any, rows: Array) -> Array | None:
+        """None if each table's seed follows from its last."""
+        if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
+            return np.array([checked_integer("seed", each, 0, MAX_SEED) for each in seed], np.uint64)
+        if seed is None and self._started:
+            return None
+        return batch_seeds(self._seed if seed is None else checked_seed(seed), self.num_envs)[rows]
 
-        self._workers.run(check)
-        if not refused:
-            return plain
-        if self._options.substitutes_illegal:
-            refused = np.flatnonzero((actions < 0) | (actions >= NUM_ACTIONS)).tolist()
-            if not refused:
-                return self._substitute(rows, plain.copy())
-        row, action = rows[min(refused)], actions[min(refused)]
-        view = canonical_view(self.view(row)) if self._options.canonical_suits else self.view(row)
-        raise illegal_action(view.seat, action, view.legal_actions, f"table {row}: ")
+    def _checked_progress(
+        self, rows: Array, hands_played: Any, scores: Any, is_first: bool
+    ) -> tuple[Array, Array]:
+        turns, kinds = np.divmod(rows, len(self._opening_hands))
+        limits = self._opening_hands[kinds]
+        if hands_played is None:
+            hands_played = turns % limits * (self._staggers and is_first)
+        return checked_progress(hands_played, limits, scores, self._tables.records["players"][rows])
 
-    def _substitute(self, rows: Array, actions: Array) -> Array:
-        if not self._has_warned:
-            warn_of_substitution()
-            self._has_warned = True
-        replaced = np.empty(len(rows), np.bool_)
-        replace_illegal(self._tables.records, rows, actions, replaced)
-        self._illegal_actions[rows] += replaced
-        return actions
-
-    def _advance(self, block: slice, actions: Array, finished: dict[int, MatchLog]) -> None:
-        tables = self._tables
-        rows, rewards, done = tables.all_rows[block], tables.rewards[block], tables.done[block]
-        rewards.fill(0)
-        apply_actions(tables.records, rows, actions[block])
-        pay_and_deal(tables.records[block], tables.reward_kind, rewards, done)
-        if len(ended := rows[done]):
+    def _advance(self, rows: Array, actions: Array, finished: dict[int, MatchLog]) -> None:
+        tables, ledger = self._tables, self._ledger
+        if step_tables(
+            tables.records, rows, actions, tables.reward_kind, self._skips_forced, ledger, tables.log
+        ):
+            ended = rows[ledger.done[rows]]
             if self._finished is not None:
-                finished.update({row: tables.match_log(row) for row in ended.tolist()})
-            tables.start_next(ended)
-        self._observe(block)
+                finished.update({row: tables.match_log(row) for row in ended[tables.whole[ended]].tolist()})
+            if self._restarts:
+                tables.start_next(ended)
+                self._open_matches(ended)
+
+    def _open_matches(self, rows: Array) -> None:
+        if self._skips_forced:
+            tables = self._tables
+            play_to_first_choice(tables.records, rows, tables.reward_kind, self._ledger.owed, tables.log)
 
     def _observe(self, block: slice) -> None:
-        records, seats = self._tables.records[block], self._seats[block]
-        seats[:] = self._observers(block)
-        fill_masks(records, seats, self._options.canonical_suits, self._masks[block])
-        self.encoder._fill(records, seats, self._options.canonical_suits, self._encoded[block])
+        records, rows, seats = self._tables.records, self._tables.all_rows[block], self._seats[block]
+        fill_seats(records, rows, seats)
+        fill_masks(records, rows, seats, self.canonical_suits, self._masks[block])
+        self.encoder._fill(records, rows, seats, self.canonical_suits, self._encoded[block])
 
-    def _observers(self, block: slice) -> Array:
-        return self._tables.records["seat"][block]
+    def _result(self, observed: bool = True) -> BatchStep:
+        ledger, shown = self._ledger, slice(None if observed else 0)
+        arrays = {
+            "observation": self._encoded.reshape(self.num_envs, *self.encoder.layout.shape)[shown],
+            "action_mask": self._masks[shown],
+            "seat": self._seats,
+            "rewards": ledger.rewards,
+            "done": ledger.done,
+            "hand_done": ledger.hand_done,
+            "bids": ledger.bids,
+            "tricks": ledger.tricks,
+        }
+        if self._copies:
+            arrays = {name: array.copy() for name, array in arrays.items()}
+        substitutes = self._options.substitutes_illegal
+        info = {"illegal_actions": self._checker.substitutions.copy()} if substitutes else {}
+        return BatchStep(info=info, **arrays)
 
-    def _result(self) -> BatchStep:
-        observation = self._encoded.reshape(self.num_envs, *self.encoder.layout.shape)
-        arrays = [observation, self._masks, self._seats, self._tables.rewards, self._tables.done]
-        observation, masks, seats, rewards, done = map(np.copy, arrays) if self._copies else arrays
-        info = {"illegal_actions": self._illegal_actions.copy()} if self._options.substitutes_illegal else {}
-        return BatchStep(observation, masks, seats, rewards, done, info)
+    def _rows(self, rows: Any, needs_reset: bool = True) -> Array:
+        if needs_reset:
+            self._require_reset()
+        return self._tables.all_rows if rows is None else checked_rows(rows, self.num_envs)
 
     def _require_reset(self) -> None:
         if not self._started:
             raise BlukeError("call reset() before using the environment")
-
-
-def tables_behind(env: BatchEnv) -> Tables:
-    """The environment's own tables, for callers in this project that move some and not others."""
-    return env._tables

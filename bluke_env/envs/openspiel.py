@@ -8,19 +8,17 @@ import numpy as np
 import pyspiel
 
 from bluke_env.encoders import make_encoder
-from bluke_env.engine.cards import NUM_ACTIONS, NUM_CARDS
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.scoring import points
 from bluke_env.errors import BlukeError, IllegalActionError, checked_choice
 from bluke_env.game import Game
 from bluke_env.notation import action_name
 from bluke_env.rules import Rules
 
-PARAMETERS: dict[str, Any] = {
-    "num_players": 4,
-    "hand_size": 7,
-    "ranks_per_suit": 13,
-    "set_penalty": "bid",
-    "bluke_lead": "free",
+# One hand has one size, and chance turns the card, so there is nothing to cut.
+PARAMETERS: dict[str, Any] = {"hand_size": 7} | {
+    name: default for name, default in vars(Rules()).items() if name not in ("hand_sizes", "cut")
 }
 
 _GAME_TYPE = pyspiel.GameType(

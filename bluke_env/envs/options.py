@@ -8,11 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from bluke_env.encoders import Encoder, make_encoder
-from bluke_env.engine.cards import NUM_ACTIONS
+from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.errors import BlukeError, checked_choice, checked_flag, suggestion
-from bluke_env.game import RULE_OPTIONS
 from bluke_env.rewards import REWARDS
-from bluke_env.rules import Rules
+from bluke_env.rules import RULE_OPTIONS, Rules
 
 _DEFAULTS = {"reward": "points", "encoder": "compact", "canonical_suits": False, "on_illegal": "raise"}
 

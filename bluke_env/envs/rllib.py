@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from bluke_env.engine.cards import NUM_ACTIONS, TAP
+from bluke_env.engine.actions import NUM_ACTIONS, TAP
 from bluke_env.engine.state import Array
 from bluke_env.envs.aec import BlukeEnv
 from bluke_env.envs.options import SUBSTITUTING

@@ -3,36 +3,37 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, starmap
+from typing import Any, TypeVar
 
 MAX_THREADS = 256
 
+Result = TypeVar("Result")
+
 
 class Workers:
-    """Runs a function on equal slices of `count` rows. The calling thread takes the first slice."""
+    """Runs a function on equal slices of some rows. The calling thread takes the first slice."""
 
-    def __init__(self, threads: int, count: int) -> None:
-        threads = min(threads, count)
-        edges = [count * index // threads for index in range(threads + 1)]
-        self._slices = [slice(*bounds) for bounds in pairwise(edges)]
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
         self._pool: ThreadPoolExecutor | None = None
         self._pool_process = 0
 
-    def run(self, work: Callable[[slice], None]) -> None:
-        if len(self._slices) == 1:
-            work(self._slices[0])
-            return
+    def run(self, work: Callable[[slice], Result], count: int) -> list[Result]:
+        """The result for each slice of `count` rows, in order."""
+        shares = min(self.threads, count)
+        if shares <= 1:
+            return [work(slice(0, count))]
+        first, *rest = starmap(slice, pairwise(count * index // shares for index in range(shares + 1)))
         # A forked child inherits the pool but none of its threads.
         if self._pool is None or self._pool_process != os.getpid():
-            self._pool, self._pool_process = ThreadPoolExecutor(len(self._slices) - 1), os.getpid()
-        others = [self._pool.submit(work, rows) for rows in self._slices[1:]]
+            self._pool, self._pool_process = ThreadPoolExecutor(self.threads - 1), os.getpid()
+        others = [self._pool.submit(work, rows) for rows in rest]
         try:
-            work(self._slices[0])
+            own = work(first)
         finally:
             wait(others)
-        for other in others:
-            other.result()
+        return [own, *(other.result() for other in others)]
 
     def close(self) -> None:
         if self._pool is not None and self._pool_process == os.getpid():

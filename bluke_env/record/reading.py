@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from bluke_env.engine.cards import FIRST_BID, TAP
+from bluke_env.engine.actions import TAP, bid_action
 from bluke_env.engine.state import MAX_HAND_SIZE
 from bluke_env.errors import MAX_SEED, BlukeError, checked_choice, checked_integer
 from bluke_env.files import PathLike, open_text
@@ -166,7 +166,7 @@ def _make_move(game: Game, line: Line) -> None:
     if len(line.keys() & {"play", "bid", "deck"}) != 1:
         raise BlukeError("a move needs a seat and one of play, bid and deck")
     if "bid" in line:
-        action = FIRST_BID + checked_integer("bid", line["bid"], 1, MAX_HAND_SIZE) - 1
+        action = bid_action(checked_integer("bid", line["bid"], 1, MAX_HAND_SIZE))
     else:
         action = parse_action(line["play" if "play" in line else "deck"])
         if (action >= TAP) != ("deck" in line):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from bluke_env.engine.cards import FIRST_BID, TAP
+from bluke_env.engine.actions import bid_of, is_bid, is_card
 from bluke_env.files import PathLike, replacing
 from bluke_env.game import Game
 from bluke_env.notation import action_name
@@ -63,9 +63,9 @@ def _move_lines(game: Game, dealer: int, plays: Sequence[Play], actions: Iterato
     bidders = [(dealer + 1 + steps) % players for steps in range(players)]
     seats = [*bidders[: game.rules.cut], *bidders, *(seat for seat, _ in plays)]
     for seat, action in zip(seats, actions, strict=False):
-        if action < FIRST_BID:
+        if is_card(action):
             yield {"seat": seat, "play": action_name(action)}
-        elif action < TAP:
-            yield {"seat": seat, "bid": action - FIRST_BID + 1}
+        elif is_bid(action):
+            yield {"seat": seat, "bid": bid_of(action)}
         else:
             yield {"seat": seat, "deck": action_name(action)}

@@ -5,17 +5,17 @@ import pytest
 import torch
 
 from bluke_agents import evaluate, make_agent
-from bluke_agents.agent import ONLY_ROW
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.evidence import evidence_in, log_fit
-from bluke_agents.learning.inference import favourite_action, logit_shortfall, new_policy, weights_of
-from bluke_agents.learning.likely_worlds import draw_worlds, start_chain
-from bluke_agents.learning.lookahead import outcomes_of
 from bluke_agents.learning.network import Shape, blank_network
+from bluke_agents.search.expert.evidence import evidence_in, log_fit
+from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_policy, weights_of
+from bluke_agents.search.expert.likely_worlds import draw_worlds, start_chain
+from bluke_agents.search.expert.lookahead import outcomes_of
 from bluke_env import Game, Rules
 from bluke_env.engine.hidden import unseen_cards
 from bluke_env.game import tables_of
+from bluke_env.kernel import ONLY_ROW
 from bluke_env.view import table_of
 from helpers import DATA, EVERY_VARIANT, cards, play, positions, stacked
 

@@ -8,13 +8,12 @@ import numpy as np
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.learning.open_hands import open_hands_at
 from bluke_env import BatchEnv
-from bluke_env.envs.batch import tables_behind
 
 digest = hashlib.sha256()
 for encoder in ("compact", "history", "planes"):
     env = BatchEnv(12, seed=0, num_players=[2, 3, 4], encoder=encoder)
     env.reset()
-    records, rows = tables_behind(env).records, np.arange(12)
+    records, rows = env.records, np.arange(12)
     for _ in range(100):
         step = env.step(env.random_actions())
         arrays = step.observation, step.action_mask, env.state(), *open_hands_at(records, rows)

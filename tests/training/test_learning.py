@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from bluke_agents import evaluate
-from bluke_agents.learning.features import SCORE_FEATURES
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.stakes import worth_of_hand
 from bluke_agents.seating import LEARNER
@@ -13,6 +12,7 @@ from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollout import play_hands
 from bluke_agents.training.trainer import Trainer
 from bluke_env import Rules
+from bluke_env.encoders.slots import SCORE_FEATURES
 from bluke_env.rules import blank_table
 
 
@@ -23,9 +23,11 @@ def trainer(**settings):
 
 def next_batch(learner):
     learner._league.keep_snapshot(learner.network, learner.updates)
-    learner._league.seat(learner._seating, learner.updates)
+    learner._league.seat(learner._seating, learner._tables.records, learner.updates)
     learner.updates += 1
-    return play_hands(learner._seating, learner.network, learner.config, np.random.default_rng(0))
+    return play_hands(
+        learner._seating, learner._tables, learner.network, learner.config, np.random.default_rng(0)
+    )
 
 
 def test_advantages_follow_each_seats_own_decisions():
@@ -40,7 +42,7 @@ def test_advantages_follow_each_seats_own_decisions():
 def test_the_buffer_holds_the_games_own_rewards(reward):
     learner = trainer(players=[3], hand_sizes=[4] * 40, reward=reward, gae_lambda=1.0)
     batch = next_batch(learner)
-    points = learner._seating.tables.records["scores"][:, :3]
+    points = learner._tables.records["scores"][:, :3]
     expected = points if reward == "points" else points - (points.sum(1, keepdims=True) - points) / 2
     returns = 20 * (batch.advantages + batch.moves.values)
     assert returns == pytest.approx(expected[batch.moves.rows, batch.moves.seats], abs=1e-3)
@@ -71,7 +73,7 @@ def test_a_seat_keeps_its_opponent_for_the_match_and_opponents_stay_out_of_the_l
     )
     seating, by_match = learner._seating, {}
     for _ in range(14):
-        seeds = seating.tables.records["seed"].tolist()
+        seeds = learner._tables.records["seed"].tolist()
         batch = next_batch(learner)
         assert (seating.occupants[batch.moves.rows, batch.moves.seats] == LEARNER).all()
         assert (seating.occupants == LEARNER).any(1).all()

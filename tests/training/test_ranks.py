@@ -76,7 +76,7 @@ def noting(trainer, progress):
     figures = update(trainer, progress)
     total = sum(each.double().sum().item() for each in trainer.network.parameters())
     with open(f"rank{trainer.ranks.rank}.log", "a") as log:
-        print(os.getpid(), total, figures["mean_bid"], trainer._seating.tables.records["seed"][0], file=log)
+        print(os.getpid(), total, figures["mean_bid"], trainer._tables.records["seed"][0], file=log)
     return figures
 Trainer.update = noting
 sys.exit(main(sys.argv[1:]))

@@ -12,7 +12,7 @@ from bluke_agents.arena.evaluation import duel, summarize
 from bluke_agents.arena.matches import Results
 from bluke_agents.specs import make_agent
 from bluke_env import Rules
-from bluke_env.engine.state import RULES_VERSION
+from bluke_env.kernel import RULES_VERSION
 
 SUITE = "bluke-suite-v0"
 RESULT_FORMAT = 1

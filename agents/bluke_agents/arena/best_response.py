@@ -14,12 +14,7 @@ import numpy as np
 
 from bluke_agents.agent import AgentError, describe_position
 from bluke_env import BlukeError, Game, PlayerView, Rules
-from bluke_env.encoders.writing import fill_masks
-from bluke_env.engine.batch import apply_actions
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array, TableArray
-from bluke_env.game import tables_of
-from bluke_env.view import view_of
+from bluke_env.kernel import NUM_ACTIONS, Array, TableArray, apply_actions, copy_table, fill_masks, view_of
 
 MAX_HISTORIES = 20_000_000
 
@@ -40,7 +35,7 @@ def exploitability(agent: Any, rules: Rules, advance: Callable[[], None] = lambd
     _check(agent, rules)
     total = 0.0
     for turned in rules.deck:
-        roots = np.concatenate([tables_of(game) for game in _deals(rules, turned)])
+        roots = np.concatenate([copy_table(game) for game in _deals(rules, turned)])
         levels, margins = _unfold(roots, agent, rules)
         total += (_best_response(levels, margins, 0) + _best_response(levels, -margins, 1)) / 2 / len(roots)
         advance()
@@ -76,9 +71,9 @@ def _unfold(tables: TableArray, agent: Any, rules: Rules) -> tuple[list[_Level],
     levels = []
     public = np.zeros(len(tables), np.int64)  # the same for nodes that the same moves led to
     for _ in range(rules.num_moves):
-        seats = np.ascontiguousarray(tables["seat"])
+        seats = tables["seat"].astype(np.int64)
         masks = np.empty((len(tables), NUM_ACTIONS), np.int8)
-        fill_masks(tables, seats, False, masks)
+        fill_masks(tables, np.arange(len(tables)), seats, False, masks)
         hands = np.unique(tables["hands"][np.arange(len(tables)), seats], return_inverse=True)[1]
         _, examples, sets = np.unique(public * len(tables) + hands, return_index=True, return_inverse=True)
         policy = np.array([_policy(agent, view_of(tables[row:], int(seats[row]), rules)) for row in examples])

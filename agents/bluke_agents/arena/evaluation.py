@@ -9,8 +9,7 @@ from bluke_agents.arena.statistics import mean_of, rate_of
 from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name
 from bluke_env import Rules
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.game import rules_with
-from bluke_env.tables import evaluation_seeds
+from bluke_env.kernel import evaluation_seeds, rules_with
 
 MAX_DEALS = 1_000_000
 

@@ -9,9 +9,7 @@ import numpy as np
 from bluke_agents.agent import BatchAgent
 from bluke_agents.seating import Seating
 from bluke_env import Record, Rules
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import MAX_HAND_SIZE, Array, TableArray
-from bluke_env.tables import MatchLog, Tables
+from bluke_env.kernel import MAX_HAND_SIZE, Array, MatchLog, TableArray, Tables, bid_made, compiled
 
 _COUNTS = MAX_HAND_SIZE + 1
 
@@ -66,12 +64,12 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     places = (np.arange(players) - tables.all_rows[:, None]) % players  # by row and seat
 
     agents = list({id(agent): agent for agent in lineup}.values())
-    seating = Seating(tables, agents)
+    seating = Seating(len(tables), agents)
     seating.occupants[:, :players] = np.array([agents.index(agent) for agent in lineup])[places]
     outcomes = np.zeros((players, _COUNTS, _COUNTS, _COUNTS), np.int64)
     made = np.zeros((len(tables), players), np.int64)
     for _ in rules.hand_sizes:
-        while seating.move_agents():
+        while move_agents(seating, tables):
             pass
         _tally_hands(tables.records, places, outcomes, made)
         tables.settle()
@@ -83,6 +81,16 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     return Results(scores.reshape(shape), made.reshape(shape) / len(rules.hand_sizes), outcomes, logs)
 
 
+def move_agents(seating: Seating, tables: Tables) -> bool:
+    """Let each agent move once wherever it is to act. Returns whether any did."""
+    moved = False
+    for index, agent in enumerate(seating.agents):
+        if len(rows := seating.turns(tables.records, index, tables.all_rows)):
+            tables.play(rows, agent.act_batch(tables.views(rows)))
+            moved = True
+    return moved
+
+
 @compiled
 def _tally_hands(tables: TableArray, places: Array, outcomes: Array, made: Array) -> None:
     for row in range(len(tables)):
@@ -90,4 +98,4 @@ def _tally_hands(tables: TableArray, places: Array, outcomes: Array, made: Array
         for seat in range(table.players):
             place = places[row, seat]
             outcomes[place, table.hand_size, table.bids[seat], table.tricks[seat]] += 1
-            made[row, place] += table.tricks[seat] >= table.bids[seat]
+            made[row, place] += bid_made(table.bids[seat], table.tricks[seat])

@@ -10,7 +10,7 @@ import numpy as np
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Estimate, bootstrap_means, rate_of
 from bluke_agents.arena.tournament import Lineup, Tournament
-from bluke_env.engine.state import Array
+from bluke_env.kernel import Array, bid_made
 
 TOURNAMENT_FORMAT = 1
 
@@ -111,7 +111,7 @@ def bids_by_hand_size(outcomes: Array) -> list[Entry]:
                     "hands": total,
                     "mean_bid": float(counts @ hands.sum(1) / total),
                     "mean_tricks": float(counts @ hands.sum(0) / total),
-                    "bids_made": float(np.triu(hands).sum() / total),
+                    "bids_made": float(hands[bid_made(counts[:, None], counts)].sum() / total),
                 }
             )
     return entries

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from bluke_env.engine.state import Array
+from bluke_env.kernel import Array
 
 _RESAMPLES = 2000
 

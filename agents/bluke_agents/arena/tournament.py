@@ -15,9 +15,8 @@ from dataclasses import dataclass, field
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.specs import make_batch_agent
 from bluke_env import BlukeError, Record, Rules
-from bluke_env.engine.state import Array
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.tables import evaluation_seeds
+from bluke_env.kernel import Array, evaluation_seeds
 
 MAX_AGENTS = 32
 MAX_DEALS = 100_000

@@ -2,11 +2,18 @@
 
 import math
 
-from bluke_env.engine.bits import count, highest
-from bluke_env.engine.cards import BLUKES, NO_SUIT, NUM_SUITS, cards_above, suit_cards
-from bluke_env.engine.deal import turned_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Table
+from bluke_env.kernel import (
+    BLUKES,
+    NO_SUIT,
+    NUM_SUITS,
+    Table,
+    cards_above,
+    compiled,
+    count,
+    highest,
+    suit_cards,
+    turned_cards,
+)
 
 _LOW_TRUMP_WORTH = 0.55  # tricks, by ruffing or by length
 _MASTER_WORTH = 1.2  # tricks: the top card of a suit also keeps the lead

@@ -1,11 +1,23 @@
 """Card play by rules of thumb: cash winners, win cheaply, throw rubbish."""
 
-from bluke_env.engine.bits import count, highest, lowest
-from bluke_env.engine.cards import BLUKES, NUM_RANKS, NUM_SUITS, ONE_SUIT, SUITED_CARDS, suit_cards, suit_of
-from bluke_env.engine.hidden import cards_held, unseen_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Table
-from bluke_env.engine.tricks import playable_cards, winning_cards
+from bluke_env.kernel import (
+    BLUKES,
+    NUM_RANKS,
+    NUM_SUITS,
+    ONE_SUIT,
+    SUITED_CARDS,
+    Table,
+    cards_held,
+    compiled,
+    count,
+    highest,
+    lowest,
+    playable_cards,
+    suit_cards,
+    suit_of,
+    unseen_cards,
+    winning_cards,
+)
 
 _TWOS = sum(1 << NUM_RANKS * suit for suit in range(NUM_SUITS))
 _ENDGAME = 3  # cards in hand

@@ -1,11 +1,17 @@
 """Two ways in which sensible players differ from the heuristic. A set of habits has a bit for each."""
 
-from bluke_env.engine.bits import lowest
-from bluke_env.engine.cards import BLUKES, cards_above, suit_cards, suit_of
-from bluke_env.engine.hidden import unseen_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import PLAYING, Table
-from bluke_env.engine.tricks import winning_cards
+from bluke_env.kernel import (
+    BLUKES,
+    PLAYING,
+    Table,
+    cards_above,
+    compiled,
+    lowest,
+    suit_cards,
+    suit_of,
+    unseen_cards,
+    winning_cards,
+)
 
 NUM_HABITS = 2
 LEADS_LOW, SPENDS_BLUKES = 1, 2

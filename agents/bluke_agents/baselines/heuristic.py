@@ -6,17 +6,15 @@ from bluke_agents.agent import FixedAgent
 from bluke_agents.baselines.bidding import sensible_bid
 from bluke_agents.baselines.card_play import sensible_card
 from bluke_agents.baselines.habits import LEADS_LOW, SPENDS_BLUKES, by_habit
-from bluke_env.engine.cards import FIRST_BID, TAP
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import BIDDING, PLAYING, Array, Table, TableArray
 from bluke_env.errors import checked_choice
+from bluke_env.kernel import BIDDING, PLAYING, TAP, Array, Table, TableArray, bid_action, compiled
 
 
 @compiled
 def sensible_action(table: Table) -> int:
     if table.phase == PLAYING:
         return sensible_card(table)
-    return FIRST_BID + sensible_bid(table) - 1 if table.phase == BIDDING else TAP
+    return bid_action(sensible_bid(table)) if table.phase == BIDDING else TAP
 
 
 @compiled

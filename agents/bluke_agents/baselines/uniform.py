@@ -4,9 +4,7 @@ import numpy as np
 
 from bluke_agents.agent import BatchAgent
 from bluke_env import PlayerView
-from bluke_env.engine.batch import fill_random_actions
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array, TableArray
+from bluke_env.kernel import NUM_ACTIONS, Array, TableArray, fill_random_actions
 
 
 class RandomAgent(BatchAgent):

@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from bluke_env.errors import BlukeError, checked_choice
+from bluke_env import BlukeError
+from bluke_env.errors import checked_choice
 
 __all__ = ["main"]
 

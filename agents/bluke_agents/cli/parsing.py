@@ -1,37 +1,35 @@
 """Flags that several commands share, and the parser settings that all do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Annotated, TypeVar
+from dataclasses import Field, asdict, fields, make_dataclass
+from typing import Annotated, Any, TypeVar
 
 import tyro
 
 from bluke_env import Rules
-from bluke_env.rules import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class RuleOptions:
-    hand_sizes: Annotated[
-        tuple[int, ...], tyro.conf.arg(help_behavior_hint="(default: 13 down to 1 and back)")
-    ] = STANDARD_HAND_SIZES
-    """The hands of a match."""
-    set_penalty: SetPenalty = "bid"
-    """A set loses 10 for each trick bid, or for each trick short."""
-    bluke_lead: BlukeLead = "free"
-    """After a led Bluke any card may be played, or trump must be followed."""
-    cut: bool = False
-    """Ask the dealer's left to cut or tap."""
-    ranks_per_suit: int = 13
-    """Fewer keeps only the top ranks."""
-
-    def for_players(self, players: int) -> Rules:
-        return Rules(num_players=players, **asdict(self))
+def _flag(option: Field[Any]) -> tuple[str, Any, Any]:
+    is_list = option.type == Sequence[int]
+    hint = "(default: 13 down to 1 and back)" if is_list else None
+    about = tyro.conf.arg(help=option.metadata["doc"], help_behavior_hint=hint)
+    return option.name, Annotated[tuple[int, ...] if is_list else option.type, about], option.default
 
 
-RuleFlags = Annotated[RuleOptions, tyro.conf.OmitArgPrefixes]
+def _for_players(flags: Any, players: int) -> Rules:
+    return Rules(num_players=players, **asdict(flags))
+
+
+# Each command has a --players of its own.
+RuleOptions: Any = make_dataclass(
+    "RuleOptions",
+    [_flag(option) for option in fields(Rules) if option.name != "num_players"],
+    namespace={"for_players": _for_players, "__doc__": "The rule options."},
+    frozen=True,
+)
+RuleFlags: Any = Annotated[RuleOptions, tyro.conf.OmitArgPrefixes]
 STANDARD_RULES = RuleOptions()
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from bluke_agents.agent import BatchAgent
 from bluke_agents.cli import INTERRUPTED
 from bluke_agents.cli.parsing import RuleFlags, RuleOptions, parse
+from bluke_agents.play.sitting import Sitting, only_record
+from bluke_agents.play.terminal import TerminalTable
 from bluke_agents.specs import loads_code, make_batch_agent
-from bluke_agents.table.sitting import Sitting, only_record
-from bluke_agents.table.terminal import TerminalTable
 from bluke_env import BlukeError, Game
 from bluke_env.files import check_writable
 

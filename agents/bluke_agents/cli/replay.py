@@ -5,8 +5,7 @@ from pathlib import Path
 
 from bluke_agents.cli.parsing import parse
 from bluke_env import read_records
-from bluke_env.render import printable
-from bluke_env.render.match_text import match_text
+from bluke_env.telling import match_text, printable
 
 
 def replay(record: Path, /, sheet: bool = False) -> None:

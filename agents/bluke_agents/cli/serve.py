@@ -31,7 +31,7 @@ def serve(
     """
     import_extra("fastapi", "web")
     uvicorn = import_extra("uvicorn", "web")
-    from bluke_agents.table.web.app import create_app
+    from bluke_agents.play.web.app import create_app
 
     checked_integer("port", port, 0, 65535)
     app = create_app(opponents, hint, folder, [host, *allow_host])

@@ -9,14 +9,9 @@ from gymnasium import spaces
 
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
 from bluke_env import BlukeError, Game, PlayerView
-from bluke_env.encoders.suits import relabel_action
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array
-from bluke_env.envs.aec import BlukeEnv
-from bluke_env.envs.options import SUBSTITUTING
 from bluke_env.errors import as_integer, checked_choice, checked_flag
-from bluke_env.game import tables_of
-from bluke_env.render import RENDER_MODES, render_game
+from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, BlukeEnv, copy_table, relabel_action
+from bluke_env.telling import RENDER_MODES, render_game
 
 
 class BlukeGymEnv(gymnasium.Env[Any, Any]):
@@ -57,7 +52,7 @@ class BlukeGymEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         self._aec.reset(seed, options)
         super().reset(seed=as_integer(seed))
-        seats, occupants = self._plan.seat_everyone(tables_of(self.game))
+        seats, occupants = self._plan.seat_everyone(copy_table(self.game))
         self._seat, self._occupants = int(seats[0]), occupants[0].tolist()
         self._move_opponents()
         return self._observe()

@@ -9,11 +9,8 @@ from gymnasium import spaces
 from bluke_agents.seating import LEARNER
 from bluke_agents.specs import AgentSpec, make_batch_agent
 from bluke_env import BlukeError, Encoder
-from bluke_env.engine.cards import NUM_ACTIONS, TAP
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import SEATING_STREAM, substream
-from bluke_env.engine.state import Array, TableArray
 from bluke_env.errors import checked_integer
+from bluke_env.kernel import NUM_ACTIONS, SEATING_STREAM, TAP, Array, TableArray, compiled, substream
 
 Opponents = AgentSpec | Sequence[AgentSpec]
 

@@ -11,55 +11,8 @@ from gymnasium.vector.utils import batch_space
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
 from bluke_agents.seating import Seating
 from bluke_env import BatchEnv, BatchStep, BlukeError, Game
-from bluke_env.engine.cards import NUM_ACTIONS
-from bluke_env.engine.state import Array
-from bluke_env.envs.options import SUBSTITUTING
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.tables import checked_actions
-
-
-class _LearnerBatch(BatchEnv):
-    """A `BatchEnv` whose tables stop only at the learner's turns, and restart a step after they end."""
-
-    def __init__(self, num_envs: int, opponents: Opponents, seat: int | None, **options: Any) -> None:
-        players = checked_integer("num_players", options.get("num_players", 4), 2, 4)
-        super().__init__(num_envs, copy=False, **options)
-        self._plan = TablePlan(players, opponents, seat)
-        self._seating = Seating(self._tables, self._plan.agents)
-        self._learner_seats = np.zeros(self.num_envs, np.int64)
-
-    def reset(self, seed: int | Sequence[int] | None = None) -> BatchStep:
-        super().reset(seed)
-        self._seat(self._tables.all_rows)
-        return self._play_on()
-
-    def step(self, actions: Any) -> BatchStep:
-        self._require_reset()
-        tables = self._tables
-        playing, ended = tables.all_rows[~tables.done], tables.all_rows[tables.done]
-        plain = self._plain_legal_actions(playing, checked_actions(actions, self.num_envs)[playing])
-        tables.play(playing, plain)
-        if len(ended):
-            tables.start_next(ended)
-            self._seat(ended)
-        return self._play_on()
-
-    def _seat(self, rows: Array) -> None:
-        self._learner_seats[rows], occupants = self._plan.seat_everyone(self._tables.records[rows])
-        self._seating.occupants[rows, : occupants.shape[1]] = occupants
-        self._illegal_actions[rows] = 0
-
-    def _play_on(self) -> BatchStep:
-        tables = self._tables
-        tables.rewards.fill(0)
-        self._seating.play_on()
-        if self._finished is not None:
-            self._finished += map(tables.match_log, tables.all_rows[tables.done].tolist())
-        self._workers.run(self._observe)
-        return self._result()
-
-    def _observers(self, block: slice) -> Array:
-        return self._learner_seats[block]
+from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, checked_actions
 
 
 class BlukeVectorEnv(VectorEnv):
@@ -78,7 +31,9 @@ class BlukeVectorEnv(VectorEnv):
     ) -> None:
         if render_mode is not None:
             raise BlukeError('the batch engine does not render: pass vectorization_mode="sync" to make_vec')
-        self._batch = _LearnerBatch(num_envs, opponents, seat, **SUBSTITUTING | options)
+        players = checked_integer("num_players", options.get("num_players", 4), 2, 4)
+        self._batch = BatchEnv(num_envs, copy=False, autoreset=False, **SUBSTITUTING | options)
+        self._plan = TablePlan(players, opponents, seat)
         self._form = ObservationForm(self._batch.encoder, dict_keys)
         self.num_envs = self._batch.num_envs
         self.single_observation_space = self._form.space
@@ -86,6 +41,10 @@ class BlukeVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._masks = np.zeros((self.num_envs, NUM_ACTIONS), np.int8)
+        self._seating = Seating(self.num_envs, self._plan.agents)
+        self._rows = np.arange(self.num_envs)
+        self._seats = np.zeros(self.num_envs, np.int64)
+        self._over = np.zeros(self.num_envs, np.bool_)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """By Gymnasium's convention, an integer seeds table i with `seed + i`."""
@@ -94,13 +53,22 @@ class BlukeVectorEnv(VectorEnv):
         if seed is not None and np.ndim(seed) == 0:
             super().reset(seed=checked_seed(seed))
             seed = range(int(seed), int(seed) + self.num_envs)
-        return self._observe(self._batch.reset(seed))
+        step = self._batch.reset(seed)
+        self._seat_everyone(self._rows)
+        self._move_opponents()
+        return self._observe(step)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        step = self._batch.step(actions)
+        """A table whose match has just ended ignores its action, and starts the next match."""
+        playing, ended = self._rows[~self._over], self._rows[self._over]
+        step = self._batch.step(checked_actions(actions, self.num_envs)[playing], rows=playing, observe=False)
+        rewards = self._earned(step)
+        if len(ended):
+            step = self._batch.reset(rows=ended)
+            self._seat_everyone(ended)
+        rewards += self._move_opponents()
         observation, info = self._observe(step)
-        rewards = step.rewards[np.arange(self.num_envs), step.seat].astype(np.float64)
-        return observation, rewards, step.done.copy(), np.zeros_like(step.done), info
+        return observation, rewards, self._over.copy(), np.zeros_like(self._over), info
 
     def action_masks(self) -> Array:
         return self._masks.astype(np.bool_)
@@ -112,8 +80,26 @@ class BlukeVectorEnv(VectorEnv):
     def close_extras(self, **kwargs: Any) -> None:
         self._batch.close()
 
+    def _seat_everyone(self, rows: Array) -> None:
+        self._seats[rows], occupants = self._plan.seat_everyone(self._batch.records[rows])
+        self._seating.occupants[rows, : occupants.shape[1]] = occupants
+        self._over[rows] = False
+
+    def _move_opponents(self) -> Array:
+        """Play until every table waits for the learner or has ended. Returns what the learner earned."""
+        rewards = np.zeros(self.num_envs)
+        rows, actions = self._seating.agents_moves(self._batch, self._rows)
+        while len(rows):
+            rewards += self._earned(self._batch.step(actions, rows=rows, observe=False))
+            rows, actions = self._seating.agents_moves(self._batch, rows)
+        return rewards
+
+    def _earned(self, step: BatchStep) -> Array:
+        self._over |= step.done
+        return step.rewards[self._rows, self._seats].astype(np.float64)
+
     def _observe(self, step: BatchStep) -> tuple[Any, dict[str, Any]]:
-        self._masks = open_final_mask(step.action_mask, step.done)
-        info = {"action_mask": self._masks.copy(), "seat": step.seat.copy(), **step.info}
+        self._masks = open_final_mask(self._batch.action_masks(), self._over)
+        info = {"action_mask": self._masks.copy(), "seat": self._seats.copy(), **step.info}
         info |= {f"_{key}": np.ones(self.num_envs, np.bool_) for key in info}
-        return self._form.pack(step.observation.astype(np.float32), self._masks), info
+        return self._form.pack(self._batch.observe(self._seats).astype(np.float32), self._masks), info

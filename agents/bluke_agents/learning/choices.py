@@ -4,23 +4,29 @@ Each choice is scored by two outputs added together: one for its slot or bid, an
 such as "cheapest winner in trumps", which all cards in that role share.
 """
 
-from bluke_agents.learning.slots import cards_in_play, slot_in_suit, suit_order
-from bluke_env.engine.bits import count, lowest
-from bluke_env.engine.cards import (
-    FIRST_BID,
+from bluke_env.kernel import (
+    BIDDING,
+    CUTTING,
     LOW_BLUKE,
-    NUM_RANKS,
     NUM_SUITS,
     TAP,
+    Array,
+    Table,
+    bid_action,
     cards_above,
+    cards_in_play,
+    compiled,
+    count,
+    legal_choices,
+    lowest,
+    place_of,
+    slot_of,
     suit_cards,
     suit_of,
+    suit_order,
+    unseen_cards,
+    winning_cards,
 )
-from bluke_env.engine.hidden import unseen_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import legal_choices
-from bluke_env.engine.state import BIDDING, CUTTING, Array, Table
-from bluke_env.engine.tricks import winning_cards
 
 MAX_CHOICES = 16  # 13 would do, but a softmax over less than a whole vector register is far slower
 NO_ACTION = -1
@@ -42,20 +48,23 @@ def write_choices(table: Table, actions: Array, scorers: Array) -> None:
     """Fill `actions[choice]`, padded with `NO_ACTION`, and the two outputs `scorers[:, choice]`."""
     for choice in range(MAX_CHOICES):
         is_bid = table.phase == BIDDING and choice < table.hand_size
-        actions[choice] = FIRST_BID + choice if is_bid else NO_ACTION
-        scorers[0, choice] = FIRST_BID + choice
+        actions[choice] = bid_action(choice + 1) if is_bid else NO_ACTION
+        scorers[0, choice] = bid_action(choice + 1)
         scorers[1, choice] = _NO_ROLE
     if table.phase == BIDDING:
         return
-    order, in_play, legal = suit_order(table), cards_in_play(table), legal_choices(table)
+    order, in_play, legal = (
+        suit_order(table, table.seat),
+        cards_in_play(table, table.seat),
+        legal_choices(table),
+    )
     for choice in range(count(legal)):
         card = lowest(legal)
         legal &= legal - 1
         actions[choice] = scorers[0, choice] = card
         if card < LOW_BLUKE:
-            suit = suit_of(card)
-            place = (order[1] == suit) + 2 * (order[2] == suit) + 3 * (order[3] == suit)
-            scorers[0, choice] = NUM_RANKS * place + slot_in_suit(card, in_play)
+            place = place_of(suit_of(card), order)
+            scorers[0, choice] = slot_of(card, in_play, order)
             scorers[1, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
 
 

@@ -5,11 +5,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bluke_agents.learning.choices import MAX_CHOICES, has_choice, write_choices
-from bluke_agents.learning.features import FEATURES, write_features
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import lowest_legal_action
-from bluke_env.engine.state import BIDDING, Array, TableArray
-from bluke_env.engine.tricks import tricks_left
+from bluke_env.kernel import (
+    BIDDING,
+    SLOTS,
+    Array,
+    TableArray,
+    compiled,
+    lowest_legal_action,
+    tricks_left,
+    write_slots,
+)
 
 CARD, BID, SHORTFALL_BID = range(3)
 
@@ -26,7 +31,7 @@ class Decisions(NamedTuple):
     @classmethod
     def blank(cls, count: int) -> Self:
         return cls(
-            features=np.zeros((count, FEATURES.size), np.int8),
+            features=np.zeros((count, SLOTS.size), np.int8),
             actions=np.zeros((count, MAX_CHOICES), np.int64),
             scorers=np.zeros((count, 2, MAX_CHOICES), np.int64),
             kinds=np.zeros(count, np.int64),
@@ -54,7 +59,7 @@ def _describe(
 ) -> None:
     for index in range(len(rows)):
         table = tables[rows[index]]
-        write_features(table, sees_scores, features[index])
+        write_slots(table, table.seat, sees_scores, features[index])
         write_choices(table, actions[index], scorers[index])
         kinds[index] = BID + table.shortfall_penalty if table.phase == BIDDING else CARD
         left[index] = tricks_left(table)

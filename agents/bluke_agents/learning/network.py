@@ -10,11 +10,8 @@ from torch.nn import functional
 
 from bluke_agents.learning.choices import MAX_CHOICES, NO_ACTION, NUM_SCORES
 from bluke_agents.learning.decisions import BID, SHORTFALL_BID, Decisions
-from bluke_agents.learning.features import FEATURES, SCORE_FEATURES
 from bluke_agents.learning.open_hands import OPEN_HANDS
-from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.scoring import points
-from bluke_env.engine.state import MAX_PLAYERS
+from bluke_env.kernel import MAX_PLAYERS, NUM_CARDS, SCORE_FEATURES, SLOTS, points
 
 MAX_WIDTH = 4096
 MAX_DEPTH = 16
@@ -48,7 +45,7 @@ class Network(nn.Module):
         super().__init__()
         self.shape = shape
         self.sees_scores = sees_scores
-        self.embed = nn.Linear(FEATURES.size, shape.width)
+        self.embed = nn.Linear(SLOTS.size, shape.width)
         self.layers = nn.ModuleList(nn.Linear(shape.width, shape.width) for _ in range(shape.depth - 1))
         self.head = nn.Linear(shape.width, NUM_SCORES + _TRICK_COUNTS)
         self.belief_head = nn.Linear(shape.width, (MAX_PLAYERS - 1) * NUM_CARDS)

@@ -2,14 +2,23 @@
 
 import numpy as np
 
-from bluke_agents.learning.slots import cards_in_play, slotted, suit_order
 from bluke_env import Field, Layout
-from bluke_env.encoders.writing import write_bits
-from bluke_env.engine.bits import below, count
-from bluke_env.engine.cards import NUM_CARDS, NUM_SUITS, suit_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.seats import seat_after
-from bluke_env.engine.state import MAX_PLAYERS, Array, TableArray
+from bluke_env.kernel import (
+    MAX_PLAYERS,
+    NUM_CARDS,
+    NUM_SUITS,
+    Array,
+    TableArray,
+    below,
+    cards_in_play,
+    compiled,
+    count,
+    seat_after,
+    slotted,
+    suit_cards,
+    suit_order,
+    write_bits,
+)
 
 OPEN_HANDS = Layout(
     Field("hands", (MAX_PLAYERS, NUM_CARDS), "every hand, in slots that count only the cards dealt"),
@@ -31,7 +40,7 @@ def open_hands_at(tables: TableArray, rows: Array, padded: int = 0) -> tuple[Arr
 def _fill_open_hands(tables: TableArray, rows: Array, open_hands: Array, holders: Array) -> None:
     for index in range(len(rows)):
         table, row = tables[rows[index]], open_hands[index]
-        order, in_play = suit_order(table), cards_in_play(table)
+        order, in_play = suit_order(table, table.seat), cards_in_play(table, table.seat)
         dealt = table.hands[0] | table.hands[1] | table.hands[2] | table.hands[3]
         dealt |= 1 << table.best_card if table.trick_size else 0
         for steps in range(table.players):

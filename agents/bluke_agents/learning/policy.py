@@ -6,18 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bluke_agents.agent import ONLY_ROW, BatchAgent, views_to_act
+from bluke_agents.agent import BatchAgent, views_to_act
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
 from bluke_agents.learning.weights import load_weights, weights_file
 from bluke_env import BlukeError, PlayerView
-from bluke_env.engine.cards import NUM_ACTIONS, TAP
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import random_fraction
-from bluke_env.engine.state import Array, TableArray
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
+from bluke_env.kernel import NUM_ACTIONS, ONLY_ROW, TAP, Array, TableArray, compiled, random_fraction
 
 
 @dataclass(frozen=True)

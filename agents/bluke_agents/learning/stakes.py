@@ -1,11 +1,8 @@
 """What a hand is worth to a seat that plays to win the match."""
 
 import math
-from typing import Any
 
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.scoring import hand_margin, hand_points, win_share
-from bluke_env.engine.state import Table
+from bluke_env.kernel import Table, compiled, hand_margin, hand_points, weight_from, win_share
 
 # The variance of a seat's points for each unit of `hand_weight`, in self-play under the standard rules.
 USUAL_VARIANCE = 60.0
@@ -14,21 +11,6 @@ USUAL_VARIANCE = 60.0
 _SHARPNESS = 1.25
 # A floor for chance × (1 - chance), or one upset in a decided match would drown every other sample.
 _LEAST_DOUBT = 0.03
-
-
-@compiled
-def hand_weight(hand_size: Any) -> Any:
-    """How much a hand can move the scores: its variance is roughly in proportion to this."""
-    return hand_size + 2
-
-
-@compiled
-def weight_from(table: Table, hand_index: int) -> int:
-    """The weight of that hand and of those after it."""
-    weight = 0
-    for index in range(hand_index, table.num_hands):
-        weight += hand_weight(table.hand_sizes[index])
-    return weight
 
 
 @compiled

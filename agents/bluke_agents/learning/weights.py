@@ -9,12 +9,11 @@ import safetensors
 import safetensors.torch
 import torch
 
-from bluke_agents.learning.features import ENCODER_NAME, ENCODER_VERSION
 from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Network, Shape, blank_network
 from bluke_env import BlukeError
-from bluke_env.engine.state import RULES_VERSION
 from bluke_env.errors import checked_flag, checked_integer
 from bluke_env.files import PathLike, write_whole
+from bluke_env.kernel import RULES_VERSION
 
 WEIGHTS_FILE = "weights.safetensors"
 SHIPPED_WEIGHTS = Path(__file__).with_name("ppo.safetensors")
@@ -22,8 +21,8 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("ppo.safetensors")
 VERSIONS = {
     "format_version": 1,
     "rules_version": RULES_VERSION,
-    "encoder": ENCODER_NAME,
-    "encoder_version": ENCODER_VERSION,
+    "encoder": "slots",
+    "encoder_version": 0,
 }
 
 

@@ -11,13 +11,24 @@ from bluke_agents.agent import BatchAgent
 from bluke_agents.baselines.heuristic import sensible_action
 from bluke_agents.search.playout import distinct_cards, play_out
 from bluke_agents.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
-from bluke_env.engine.bits import below, count, lowest
-from bluke_env.engine.cards import FIRST_BID
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import apply_action, first_action
-from bluke_env.engine.scoring import hand_margin
-from bluke_env.engine.state import BIDDING, CUTTING, HAND_OVER, TABLE, Array, Table, TableArray
 from bluke_env.errors import checked_integer
+from bluke_env.kernel import (
+    BIDDING,
+    CUTTING,
+    HAND_OVER,
+    TABLE,
+    Array,
+    Table,
+    TableArray,
+    apply_action,
+    below,
+    bid_of,
+    compiled,
+    count,
+    first_action,
+    hand_margin,
+    lowest,
+)
 
 MAX_ITERATIONS = 1_000_000
 
@@ -139,5 +150,5 @@ def _select(table: Table, nodes: Array, parent: int, spare_node: int) -> int:
 def _candidates(table: Table) -> int:
     if table.phase != BIDDING:
         return distinct_cards(table)
-    sensible = sensible_action(table) - FIRST_BID
-    return below(min(sensible + _BID_RANGE + 1, table.hand_size)) & ~below(max(sensible - _BID_RANGE, 0))
+    bid = bid_of(sensible_action(table))
+    return below(min(bid + _BID_RANGE, table.hand_size)) & ~below(max(bid - _BID_RANGE - 1, 0))

@@ -5,13 +5,24 @@ import numpy as np
 from bluke_agents.agent import BatchAgent
 from bluke_agents.search.playout import distinct_cards, play_out
 from bluke_agents.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
-from bluke_env.engine.bits import count, lowest
-from bluke_env.engine.cards import FIRST_BID, NUM_CARDS, TAP
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import apply_action
-from bluke_env.engine.scoring import hand_margin, points
-from bluke_env.engine.state import BIDDING, CUTTING, TABLE, Array, Table, TableArray
 from bluke_env.errors import checked_integer
+from bluke_env.kernel import (
+    BIDDING,
+    CUTTING,
+    NUM_CARDS,
+    TABLE,
+    TAP,
+    Array,
+    Table,
+    TableArray,
+    apply_action,
+    bid_action,
+    compiled,
+    count,
+    hand_margin,
+    lowest,
+    points,
+)
 
 MAX_WORLDS = 1_000_000
 
@@ -41,7 +52,7 @@ def _fill_actions(
         if view.phase == CUTTING:
             actions[row] = TAP
         elif view.phase == BIDDING:
-            actions[row] = FIRST_BID + _best_bid(view, worlds, workspace, scratch, totals) - 1
+            actions[row] = bid_action(_best_bid(view, worlds, workspace, scratch, totals))
         else:
             actions[row] = _best_card(view, worlds, workspace, scratch, totals)
 

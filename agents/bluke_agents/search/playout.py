@@ -2,14 +2,19 @@
 
 from bluke_agents.baselines.habits import NUM_HABITS, by_habit
 from bluke_agents.baselines.heuristic import sensible_action
-from bluke_env.engine.bits import below, lowest
-from bluke_env.engine.cards import cards_above
-from bluke_env.engine.hidden import unseen_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import apply_action
-from bluke_env.engine.rng import random_below
-from bluke_env.engine.state import HAND_OVER, MAX_PLAYERS, Table
-from bluke_env.engine.tricks import playable_cards
+from bluke_env.kernel import (
+    HAND_OVER,
+    MAX_PLAYERS,
+    Table,
+    apply_action,
+    below,
+    cards_above,
+    compiled,
+    lowest,
+    playable_cards,
+    random_below,
+    unseen_cards,
+)
 
 
 @compiled

@@ -5,14 +5,24 @@ import math
 import numpy as np
 
 from bluke_agents.baselines.bidding import unrounded_bid
-from bluke_env.engine.bits import below, lowest
-from bluke_env.engine.cards import LOW_BLUKE, suit_cards, suit_of
-from bluke_env.engine.hidden import EVEN_ODDS, count_deals, deal_unseen, new_deal_counts
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import random_fraction
-from bluke_env.engine.seats import steps_between
-from bluke_env.engine.state import NO_BID, Array, Table
-from bluke_env.engine.tricks import cards_beating
+from bluke_env.kernel import (
+    EVEN_ODDS,
+    LOW_BLUKE,
+    NO_BID,
+    Array,
+    Table,
+    below,
+    cards_beating,
+    compiled,
+    count_deals,
+    deal_unseen,
+    lowest,
+    new_deal_counts,
+    random_fraction,
+    steps_between,
+    suit_cards,
+    suit_of,
+)
 
 Workspace = tuple[Array, Array]  # the odds, and the counts of deals
 

@@ -15,7 +15,8 @@ from typing import Any
 import gymnasium
 
 from bluke_agents.speed.timing import Figure
-from bluke_env.errors import BlukeError, MissingExtraError, import_extra
+from bluke_env import BlukeError
+from bluke_env.errors import MissingExtraError, import_extra
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 _UNIT = "choices/s"

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Array
+from bluke_env.kernel import Array, compiled
 
 
 def seat_advantages(rows: Array, seats: Array, values: Array, outcomes: Array, gae_lambda: float) -> Array:

@@ -8,7 +8,7 @@ from bluke_agents.arena.evaluation import MAX_DEALS
 from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Shape
 from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
-from bluke_env.rules import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
+from bluke_env.kernel import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
 
 SELF, PAST = "self", "past"
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bluke_env.engine.state import Array
 from bluke_env.files import replacing
+from bluke_env.kernel import Array
 
 _PANELS = {"bids_made": "Bids made in training", "mean_bid": "Mean bid", "entropy": "Policy entropy"}
 

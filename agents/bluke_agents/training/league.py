@@ -10,9 +10,7 @@ from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.seating import LEARNER, Seating
 from bluke_agents.specs import make_batch_agent
 from bluke_agents.training.config import PAST, SELF, TrainConfig
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import SEATING_STREAM, substream
-from bluke_env.engine.state import MAX_PLAYERS, Array, TableArray
+from bluke_env.kernel import MAX_PLAYERS, SEATING_STREAM, Array, TableArray, compiled, substream
 
 
 class League:
@@ -34,8 +32,7 @@ class League:
             oldest = (update - len(config.hand_sizes)) // config.snapshot_every - config.snapshots
             self.snapshots = {number: each for number, each in self.snapshots.items() if number > oldest}
 
-    def seat(self, seating: Seating, update: int) -> None:
-        records = seating.tables.records
+    def seat(self, seating: Seating, records: TableArray, update: int) -> None:
         draws = np.empty((len(records), 3, MAX_PLAYERS))
         _fill_draws(records, draws)
         picks = np.searchsorted(self._thresholds, draws[:, 0], side="right")
@@ -50,7 +47,7 @@ class League:
             elif name != SELF:
                 occupants[picks == index] = len(agents)
                 agents.append(self._fixed[name])
-        occupants[seating.tables.all_rows, (draws[:, 2, 0] * records["players"]).astype(int)] = LEARNER
+        occupants[np.arange(len(records)), (draws[:, 2, 0] * records["players"]).astype(int)] = LEARNER
         seating.agents = agents
 
     def _snapshot_numbers(self, records: TableArray, draws: Array, update: int) -> Array:

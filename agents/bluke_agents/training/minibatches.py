@@ -8,7 +8,7 @@ import numpy as np
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.rollout import Batch, Moves
-from bluke_env.engine.state import Array
+from bluke_env.kernel import Array
 
 
 class Minibatch(NamedTuple):

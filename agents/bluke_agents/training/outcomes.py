@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from bluke_agents.learning.stakes import hand_weight, worth_of_hand
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.scoring import hand_margin
-from bluke_env.engine.state import Array, TableArray
-from bluke_env.rewards import WIN
-from bluke_env.tables import Tables
+from bluke_agents.learning.stakes import worth_of_hand
+from bluke_env.kernel import WIN, Array, TableArray, Tables, compiled, hand_margin, hand_weight
 
 
 def settle_hands(tables: Tables, margin_weight: float) -> Array:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from bluke_agents.arena.matches import move_agents
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import POINTS_PER_UNIT, Network
 from bluke_agents.learning.open_hands import open_hands_at
@@ -13,7 +14,7 @@ from bluke_agents.seating import LEARNER, Seating
 from bluke_agents.training.advantages import seat_advantages
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.outcomes import settle_hands
-from bluke_env.engine.state import Array
+from bluke_env.kernel import Array, Tables
 
 
 class Moves(NamedTuple):
@@ -39,13 +40,14 @@ class Batch(NamedTuple):
     bids_made: Array
 
 
-def play_hands(seating: Seating, network: Network, config: TrainConfig, rng: np.random.Generator) -> Batch:
+def play_hands(
+    seating: Seating, tables: Tables, network: Network, config: TrainConfig, rng: np.random.Generator
+) -> Batch:
     """Play one hand at every table, and deal the next. Forced and opponents' moves are left out."""
-    tables = seating.tables
     steps: list[tuple[Decisions, Moves]] = []
     while True:
-        opponents_moved = seating.move_agents()
-        rows = seating.turns(LEARNER)
+        opponents_moved = move_agents(seating, tables)
+        rows = seating.turns(tables.records, LEARNER, tables.all_rows)
         if not len(rows) and not opponents_moved:
             break
         actions, choosing = split_forced(tables.records, rows)

@@ -17,10 +17,10 @@ from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.weights import save_weights
 from bluke_agents.specs import make_batch_agent
+from bluke_agents.training.algorithms.ppo import DivergedError
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
 from bluke_agents.training.plan import Plan
-from bluke_agents.training.ppo import DivergedError
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.trainer import Trainer
 from bluke_env.files import write_whole

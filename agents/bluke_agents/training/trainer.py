@@ -9,14 +9,12 @@ from bluke_agents.learning.network import Network, blank_network
 from bluke_agents.learning.precision import has_fast_bfloat16, mixed_precision
 from bluke_agents.learning.weights import load_weights
 from bluke_agents.seating import Seating
+from bluke_agents.training.algorithms.ppo import DivergedError, Learner
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.league import League
-from bluke_agents.training.ppo import DivergedError, Learner
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollout import play_hands
-from bluke_env import BatchEnv
-from bluke_env.envs.batch import tables_behind
-from bluke_env.tables import batch_seeds
+from bluke_env.kernel import Array, Tables, batch_seeds
 
 
 class Trainer:
@@ -32,22 +30,25 @@ class Trainer:
         self._learner = Learner(self.network, config, ranks, self._bfloat16)
         self._league = League(config)
 
-        env = BatchEnv(
-            config.tables, num_players=config.players, reward=config.reward, **config.rule_options()
-        )
-        self._seating = Seating(tables_behind(env), [])
+        rules = [config.rules(players) for players in config.players]
+        self._seating = Seating(config.tables, [])
+        self._tables = Tables(rules, config.tables, config.reward)
         # Tables start at different hands, so that every batch holds every hand size.
         seeds = batch_seeds(config.seed, config.tables * ranks.count)[ranks.rank * config.tables :]
         hands_played = np.arange(config.tables) // len(config.players) % len(config.hand_sizes)
-        self._seating.tables.start_midway(seeds[: config.tables], hands_played, np.zeros(1, np.int64))
+        self._start(seeds[: config.tables], hands_played, np.zeros((config.tables, 4), np.int64))
+
+    def _start(self, seeds: Array, hands_played: Array, scores: Array) -> None:
+        self._tables.start(seeds)
+        self._tables.skip_ahead(self._tables.all_rows, hands_played.copy(), scores)
 
     def update(self, progress: float) -> dict[str, float]:
         """Play a hand at every table and learn from it. Returns this rank's figures."""
         rng = np.random.default_rng([self.config.seed, self.ranks.rank, self.updates])
         self._league.keep_snapshot(self.network, self.updates)
-        self._league.seat(self._seating, self.updates)
+        self._league.seat(self._seating, self._tables.records, self.updates)
         with mixed_precision(self.ranks.device, self._bfloat16):
-            batch = play_hands(self._seating, self.network, self.config, rng)
+            batch = play_hands(self._seating, self._tables, self.network, self.config, rng)
         figures = self._learner.update(batch, progress, rng)
         self.updates += 1
         return figures | {
@@ -60,7 +61,7 @@ class Trainer:
         """All that `load_state` needs to go on exactly. Every rank must call this together."""
         if not all(parameter.isfinite().all() for parameter in self.network.parameters()):
             raise DivergedError("training diverged: a weight is NaN or infinite")
-        records = self._seating.tables.records
+        records = self._tables.records
         matches = np.column_stack([records["seed"].view(np.int64), records["hand_index"], records["scores"]])
         return {
             "updates": self.updates,
@@ -82,7 +83,7 @@ class Trainer:
         # A rank that the run did not have before keeps its own first matches.
         if self.ranks.rank < len(state["matches"]):
             matches = state["matches"][self.ranks.rank].numpy()
-            self._seating.tables.start_midway(matches[:, 0].view(np.uint64), matches[:, 1], matches[:, 2:])
+            self._start(matches[:, 0].view(np.uint64), matches[:, 1], matches[:, 2:])
 
 
 def _first_network(config: TrainConfig) -> Network:

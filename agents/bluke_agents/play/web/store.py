@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastapi import HTTPException
 
-from bluke_agents.table.sitting import Sitting
+from bluke_agents.play.sitting import Sitting
 from bluke_env.files import check_writable
 
 MAX_OPEN_TABLES = 200

@@ -11,13 +11,21 @@ import numpy as np
 from torch import Tensor
 
 from bluke_agents.learning.choices import MAX_CHOICES, NUM_SCORES, write_choices
-from bluke_agents.learning.features import FEATURES, write_features
 from bluke_agents.learning.network import LOGITS_PER_POINT, Network
-from bluke_env.engine.bits import below, count
-from bluke_env.engine.jit import compiled, compiled_loosely
-from bluke_env.engine.moves import legal_choices
-from bluke_env.engine.scoring import points
-from bluke_env.engine.state import BIDDING, MAX_HAND_SIZE, Array, Table
+from bluke_env.kernel import (
+    BIDDING,
+    MAX_HAND_SIZE,
+    SLOTS,
+    Array,
+    Table,
+    below,
+    compiled,
+    compiled_loosely,
+    count,
+    legal_choices,
+    points,
+    write_slots,
+)
 
 _CACHE_LINE = 64
 _MEMO_BITS = 13
@@ -69,7 +77,7 @@ def weights_of(network: Network) -> Weights:
 
 
 def new_policy(weights: Weights, sees_scores: bool) -> Policy:
-    width, features = weights.embed.shape[1], np.zeros(FEATURES.size, np.int8)
+    width, features = weights.embed.shape[1], np.zeros(SLOTS.size, np.int8)
     return Policy(
         weights,
         sees_scores,
@@ -77,7 +85,7 @@ def new_policy(weights: Weights, sees_scores: bool) -> Policy:
         feature_words=features.view(np.int64),
         actions=np.empty(MAX_CHOICES, np.int64),
         scorers=np.empty((2, MAX_CHOICES), np.int64),
-        active=np.empty(max(FEATURES.size, width), np.uint32),
+        active=np.empty(max(SLOTS.size, width), np.uint32),
         sums=_aligned(np.empty(width, np.int16)),
         hidden=_aligned(np.empty(width, np.float32)),
         residual=_aligned(np.empty(width, np.float32)),
@@ -123,7 +131,7 @@ def _best(logits: Array) -> int:
 def _consult(policy: Policy, table: Table) -> int:
     """Fill `policy.actions`, and return the row of the memo that has their logits. Positions recur."""
     choices = count(legal_choices(table))
-    write_features(table, policy.sees_scores, policy.features)
+    write_slots(table, table.seat, policy.sees_scores, policy.features)
     write_choices(table, policy.actions, policy.scorers)
     key = _key(policy, choices)
     row = key >> 64 - _MEMO_BITS & below(_MEMO_BITS)

@@ -9,18 +9,15 @@ from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from bluke_agents.table.hints import hint_for
-from bluke_agents.table.sitting import PERSON, Sitting, only_record
-from bluke_agents.table.web.frames import Json, replay_of, table_state
-from bluke_agents.table.web.roster import Roster
-from bluke_agents.table.web.store import Store
+from bluke_agents.play.hints import hint_for
+from bluke_agents.play.sitting import PERSON, Sitting, only_record
+from bluke_agents.play.web.frames import Json, replay_of, table_state
+from bluke_agents.play.web.roster import Roster
+from bluke_agents.play.web.store import Store
 from bluke_env import BlukeError, Game, Record
-from bluke_env.engine.cards import NUM_ACTIONS
 from bluke_env.files import text_encoding
-from bluke_env.record.reading import records_in
-from bluke_env.render.text import YOU, display_names
-from bluke_env.rules import STANDARD_HAND_SIZES
-from bluke_env.story import at_the_start
+from bluke_env.kernel import NUM_ACTIONS, STANDARD_HAND_SIZES
+from bluke_env.telling import YOU, at_the_start, display_names, records_in
 
 
 class _Form(BaseModel):

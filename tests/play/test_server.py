@@ -6,7 +6,7 @@ from helpers import DATA
 pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
-from bluke_agents.table.web.app import create_app
+from bluke_agents.play.web.app import create_app
 
 SAMPLE = (DATA / "record-v1.jsonl").read_bytes()
 
@@ -111,7 +111,7 @@ def test_foreign_hosts_and_origins_are_refused(client, headers):
 
 
 def test_limits(client, monkeypatch):
-    monkeypatch.setattr("bluke_agents.table.web.store.MAX_OPEN_TABLES", 2)
+    monkeypatch.setattr("bluke_agents.play.web.store.MAX_OPEN_TABLES", 2)
     first, _, third = sit(client), sit(client), sit(client)
     assert "which is the limit" in third["error"]
     client.delete(f"/api/tables/{first['id']}")

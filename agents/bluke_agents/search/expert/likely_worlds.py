@@ -9,16 +9,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bluke_agents.learning.evidence import Evidence, evidence_in, log_fit
-from bluke_agents.learning.inference import Policy
-from bluke_agents.learning.slots import cards_in_play, slotted, suit_order
-from bluke_env.engine.bits import count, lowest
-from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.hidden import count_deals, deal_unseen, holding_odds, new_deal_counts, unseen_cards
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import random_below, random_fraction, random_member
-from bluke_env.engine.seats import seat_after, steps_between
-from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, Table, TableArray
+from bluke_agents.search.expert.evidence import Evidence, evidence_in, log_fit
+from bluke_agents.search.expert.inference import Policy
+from bluke_env.kernel import (
+    MAX_PLAYERS,
+    NUM_CARDS,
+    TABLE,
+    Array,
+    Table,
+    TableArray,
+    cards_in_play,
+    compiled,
+    count,
+    count_deals,
+    deal_unseen,
+    holding_odds,
+    lowest,
+    new_deal_counts,
+    random_below,
+    random_fraction,
+    random_member,
+    seat_after,
+    slot_of,
+    steps_between,
+    suit_order,
+    unseen_cards,
+)
 
 _LEAST_CHANCE = 0.02  # no belief rules a deal out
 _TRUST_IN_BELIEF = 0.5  # the power of its odds: it draws on the same moves as the fit does
@@ -55,9 +71,10 @@ def draw_worlds(chain: Chain, policy: Policy, how_many: int) -> TableArray:
 @compiled
 def _warm_up(chain: Chain, policy: Policy, slot_odds: Array) -> None:
     world = chain.tables[0]
-    order, in_play, cards = suit_order(world), cards_in_play(world), unseen_cards(world, world.seat)
+    order, in_play = suit_order(world, world.seat), cards_in_play(world, world.seat)
+    cards = unseen_cards(world, world.seat)
     while cards:
-        slot = lowest(slotted(cards & -cards, in_play, order))
+        slot = slot_of(lowest(cards), in_play, order)
         for other in range(world.players - 1):
             chain.odds[other, lowest(cards)] = slot_odds[other, slot]
         cards &= cards - 1

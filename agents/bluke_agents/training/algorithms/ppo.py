@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn import Parameter, functional
 
 from bluke_agents.learning.decisions import CARD
-from bluke_agents.learning.features import FEATURES
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.precision import mixed_precision
 from bluke_agents.training.config import TrainConfig
@@ -18,10 +17,10 @@ from bluke_agents.training.muon import Muon
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollout import Batch
 from bluke_env import BlukeError
-from bluke_env.engine.cards import NUM_CARDS
+from bluke_env.kernel import NUM_CARDS, SLOTS
 
 _WARM_UP = 0.02  # of the run
-_UNSEEN = slice(FEATURES.offsets().unseen, FEATURES.offsets().unseen + NUM_CARDS)
+_UNSEEN = slice(SLOTS.offsets().unseen, SLOTS.offsets().unseen + NUM_CARDS)
 
 
 class DivergedError(BlukeError):

@@ -9,17 +9,14 @@ from rich.console import Console
 from rich.text import Text
 
 from bluke_agents.agent import BatchAgent
+from bluke_agents.play.hints import hint_for
+from bluke_agents.play.keyboard import read_line
+from bluke_agents.play.narration import tell_draw, tell_move, tell_result
+from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_agents.specs import make_batch_agent
-from bluke_agents.table.hints import hint_for
-from bluke_agents.table.keyboard import read_line
-from bluke_agents.table.narration import tell_draw, tell_move, tell_result
-from bluke_agents.table.sitting import PERSON, Sitting
 from bluke_env import BlukeError, action_name, parse_action
-from bluke_env.engine.cards import FIRST_BID
-from bluke_env.refusals import bidding_rule
-from bluke_env.render import printable
-from bluke_env.render.text import result_text, score_sheet_text, table_text
-from bluke_env.story import Move
+from bluke_env.kernel import bid_of
+from bluke_env.telling import Move, bidding_rule, printable, result_text, score_sheet_text, table_text
 
 _HELP = """Type a card (as, A♠, 10h, th; lb and hb are the Blukes), a bid (3), cut or tap. Also:
   hint   what the agent would do      sheet  the score sheet      quit  save and stop
@@ -80,7 +77,7 @@ class TerminalTable:
         view = self._sitting.view
         number = text.removeprefix("bid").strip()
         if view.phase == "bid" and (number.lstrip("-").isdecimal() or text == "pass"):
-            bids = {str(action - FIRST_BID + 1): action for action in view.legal_actions}
+            bids = {str(bid_of(action)): action for action in view.legal_actions}
             if number not in bids:
                 raise BlukeError(bidding_rule(view))
             return bids[number]

@@ -3,12 +3,18 @@
 import numpy as np
 
 from bluke_agents.learning.choices import has_choice
-from bluke_agents.learning.inference import Policy, favourite_action
 from bluke_agents.learning.stakes import USUAL_VARIANCE, worth_of_hand
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import apply_action, lowest_legal_action
-from bluke_env.engine.scoring import hand_margin
-from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
+from bluke_agents.search.expert.inference import Policy, favourite_action
+from bluke_env.kernel import (
+    HAND_OVER,
+    TABLE,
+    Array,
+    TableArray,
+    apply_action,
+    compiled,
+    hand_margin,
+    lowest_legal_action,
+)
 
 # More than in training: a few dozen deals are too few to judge long odds of winning.
 _MARGIN_WEIGHT = 2e-3

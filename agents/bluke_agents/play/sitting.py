@@ -6,9 +6,7 @@ from typing import Self
 
 from bluke_agents.agent import BatchAgent
 from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
-from bluke_env.refusals import why_illegal
-from bluke_env.render.text import YOU, display_names
-from bluke_env.story import Move, make_move
+from bluke_env.telling import YOU, Move, display_names, make_move, why_illegal
 
 PERSON = 0  # the seat; the opening draw makes every seat alike
 

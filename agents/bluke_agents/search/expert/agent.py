@@ -3,19 +3,18 @@
 import numpy as np
 import torch
 
-from bluke_agents.agent import ONLY_ROW, BatchAgent
+from bluke_agents.agent import BatchAgent
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
-from bluke_agents.learning.inference import Policy, new_policy, weights_of
-from bluke_agents.learning.likely_worlds import Chain, draw_worlds, start_chain
-from bluke_agents.learning.lookahead import outcomes_of
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.policy import Advice, NetworkAgent
+from bluke_agents.search.expert.inference import Policy, new_policy, weights_of
+from bluke_agents.search.expert.likely_worlds import Chain, draw_worlds, start_chain
+from bluke_agents.search.expert.lookahead import outcomes_of
 from bluke_agents.search.playout import distinct_cards
 from bluke_env import PlayerView
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import PLAYING, Array, TableArray
 from bluke_env.errors import checked_integer
+from bluke_env.kernel import ONLY_ROW, PLAYING, Array, TableArray, compiled
 
 MAX_WORLDS = 20_000
 

@@ -6,12 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.learning.choices import has_choice
-from bluke_agents.learning.inference import Policy, logit_shortfall
-from bluke_env.engine.cards import FIRST_BID
-from bluke_env.engine.deal import clear_hand, turn_up
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.moves import apply_action
-from bluke_env.engine.state import BIDDING, NO_BID, TABLE, Array, Table, TableArray
+from bluke_agents.search.expert.inference import Policy, logit_shortfall
+from bluke_env.kernel import (
+    BIDDING,
+    NO_BID,
+    TABLE,
+    Array,
+    Table,
+    TableArray,
+    apply_action,
+    bid_action,
+    clear_hand,
+    compiled,
+    turn_up,
+)
 
 _TEMPERATURE = 1.0  # a move this many logits short of the network's favourite is e times less likely
 _LEAST_FIT = 0.06  # no move rules a hand out: the others need not play as the network does
@@ -39,7 +47,7 @@ def _replay(views: TableArray, tables: TableArray, actions: Array) -> None:
     for move in range(len(actions)):
         table = tables[move + 1] = tables[move]
         if table.phase == BIDDING:
-            actions[move] = FIRST_BID + view.bids[table.seat] - 1
+            actions[move] = bid_action(view.bids[table.seat])
         else:
             actions[move] = view.play_cards[table.play_count]
         apply_action(tables[move + 1], actions[move])

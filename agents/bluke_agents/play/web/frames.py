@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bluke_agents.table.narration import tell_draw, tell_move, tell_result
-from bluke_agents.table.sitting import PERSON, Sitting
+from bluke_agents.play.narration import tell_draw, tell_move, tell_result
+from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_env import Game, PlayerView, Record
-from bluke_env.render.text import display_names, result_text
-from bluke_env.story import Move, at_the_start, moves_of
+from bluke_env.kernel import bid_made
+from bluke_env.telling import Move, at_the_start, display_names, moves_of, result_text
 
 Json = dict[str, Any]
 
@@ -34,6 +34,7 @@ def frame(views: Sequence[PlayerView], note: str, trick_winner: int | None = Non
                 "held": view.hand_size - played.count(seat),
                 "bid": view.bids[seat],
                 "tricks": view.tricks_won[seat],
+                "made": view.bids[seat] is not None and bid_made(view.bids[seat], view.tricks_won[seat]),
                 "score": view.scores[seat],
                 "deals": seat == view.dealer,
             }

@@ -43,14 +43,14 @@ function fan(seat, open) {
   return element("div", { className: classes("fan", open && "open") }, ...cards.map((card) => cardElement(card)));
 }
 
-function plate({ bid, tricks, score, deals }, name) {
+function plate({ bid, tricks, made, score, deals }, name) {
   const tally = bid === null ? "no bid yet" : `bid ${bid}, won ${tricks}`;
   return element(
     "div",
     { className: "plate" },
     element("span", { className: "name", title: name }, name),
     element("span", { className: "score", title: "Total score" }, `${score}`),
-    element("span", { className: classes("tally", bid !== null && tricks >= bid && "made") }, tally),
+    element("span", { className: classes("tally", made && "made") }, tally),
     deals && element("span", { className: "dealer" }, "dealer"),
   );
 }

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from bluke_env import Game, HandResult, action_name
-from bluke_env.engine.cards import CUT, FIRST_BID, TAP
-from bluke_env.notation import SUIT_NAMES
-from bluke_env.render.text import does, trick_text
-from bluke_env.story import Move
+from bluke_env.kernel import CUT, TAP, bid_made, bid_of, is_bid
+from bluke_env.telling import SUIT_NAMES, Move, does, trick_text
 
 
 def tell_draw(game: Game, names: Sequence[str]) -> list[str]:
@@ -26,8 +24,8 @@ def tell_move(move: Move, names: Sequence[str]) -> str:
         trump = "no trump" if view.trump is None else f"{SUIT_NAMES[view.trump]} are trump"
         turned = f"{does(names[view.dealer], 'turn')} up {action_name(view.turned_card, symbols=True)}"
         return f"{does(name, 'cut' if move.action == CUT else 'tap')} the deck. {turned}: {trump}."
-    if move.action >= FIRST_BID:
-        return f"{does(name, 'bid')} {move.action - FIRST_BID + 1}."
+    if is_bid(move.action):
+        return f"{does(name, 'bid')} {bid_of(move.action)}."
     played = (
         f"{does(name, 'play' if move.before[0].trick else 'lead')} {action_name(move.action, symbols=True)}."
     )
@@ -41,7 +39,7 @@ def tell_move(move: Move, names: Sequence[str]) -> str:
 def tell_result(result: HandResult, names: Sequence[str]) -> str:
     entries = zip(names, result.tricks_won, result.bids, result.points, strict=True)
     told = (
-        f"{name} {'made' if won >= bid else 'missed'} {bid} ({points:+})"
+        f"{name} {'made' if bid_made(bid, won) else 'missed'} {bid} ({points:+})"
         for name, won, bid, points in entries
     )
     return f"Hand {result.number}: {', '.join(told)}."

@@ -8,10 +8,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from bluke_agents.table.web.guards import guard, refusal
-from bluke_agents.table.web.roster import Roster
-from bluke_agents.table.web.routes import replay_routes, table_routes
-from bluke_agents.table.web.store import Store
+from bluke_agents.play.web.guards import guard, refusal
+from bluke_agents.play.web.roster import Roster
+from bluke_agents.play.web.routes import replay_routes, table_routes
+from bluke_agents.play.web.store import Store
 from bluke_env import BlukeError
 
 

@@ -1,0 +1,136 @@
+"""Checking the arrays that a caller gives to a batch, since compiled code trusts them."""
+
+from typing import Any
+
+import numpy as np
+
+from bluke_env.encoders.suits import canonical_view, fill_plain_actions
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.batch import first_illegal, replace_illegal
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.scoring import MAX_SCORE
+from bluke_env.engine.state import MATCH_OVER, MAX_PLAYERS, Array, TableArray
+from bluke_env.envs.options import Options, warn_of_substitution
+from bluke_env.envs.workers import Workers
+from bluke_env.errors import BlukeError
+from bluke_env.game import illegal_action
+from bluke_env.tables import Tables, checked_actions
+from bluke_env.view import view_of
+
+
+class ActionChecker:
+    """Refuses illegal actions or, if the options say so, replaces and counts them."""
+
+    def __init__(self, tables: Tables, options: Options, workers: Workers) -> None:
+        self._tables, self._options, self._workers = tables, options, workers
+        self.substitutions = np.zeros(len(tables), np.int64)
+        self._has_warned = False
+
+    def plain_legal_actions(self, rows: Array, given: Any) -> Array:
+        records, canonical = self._tables.records, self._options.canonical_suits
+        plain = actions = checked_actions(given, len(rows))
+        if canonical:
+            plain = np.empty_like(actions)
+            fill_plain_actions(records, rows, actions, plain)
+        refused: list[int] = []
+
+        def check(share: slice) -> None:
+            if (index := first_illegal(records, rows[share], plain[share])) >= 0:
+                refused.append(share.start + index)
+
+        self._workers.run(check, len(rows))
+        if not refused:
+            return plain
+        if self._options.substitutes_illegal:
+            is_over = records["phase"][rows] == MATCH_OVER
+            refused = np.flatnonzero((actions < 0) | (actions >= NUM_ACTIONS) | is_over).tolist()
+            if not refused:
+                return self._substitute(rows, plain.copy())
+        row, action = rows[min(refused)], actions[min(refused)]
+        view = view_of(records[row:], int(records["seat"][row]))
+        legal = (canonical_view(view) if canonical else view).legal_actions
+        raise illegal_action(view.seat, action, legal, f"table {row}: ")
+
+    def _substitute(self, rows: Array, actions: Array) -> Array:
+        if not self._has_warned:
+            warn_of_substitution()
+            self._has_warned = True
+        replaced = np.empty(len(rows), np.bool_)
+        replace_illegal(self._tables.records, rows, actions, replaced)
+        self.substitutions[rows] += replaced
+        return actions
+
+
+def checked_rows(rows: Any, count: int) -> Array:
+    array = _integers("rows", rows)
+    if array.ndim != 1 or not _rises_within(array, count):
+        raise BlukeError(f"rows must list tables from 0 to {count - 1:,} in rising order, each at most once")
+    return array
+
+
+def checked_seats(seats: Any, tables: TableArray, rows: Array) -> Array:
+    array = _integers("seats", seats)
+    array = np.full(len(rows), array) if array.ndim == 0 else array
+    if array.shape != rows.shape:
+        raise BlukeError(
+            f"seats must be one seat, or {len(rows)}, one for each table, not shape {array.shape}"
+        )
+    if (index := _first_absent(tables, rows, array)) >= 0:
+        raise BlukeError(f"table {rows[index]} has no seat {array[index]}")
+    return array
+
+
+def checked_buffer(out: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """`out`, or a new array if it is None."""
+    if out is None:
+        return np.empty(shape, dtype)
+    if not (isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, dtype) and out.flags.carray):
+        raise BlukeError(f"out must be a writable, contiguous {np.dtype(dtype)} array of shape {shape}")
+    return out
+
+
+def checked_progress(hands_played: Any, limits: Array, scores: Any, players: Array) -> tuple[Array, Array]:
+    """Hands played under each table's limit, and `scores[table, seat]` with 0 for the unused seats."""
+    hands = _integers("hands_played", hands_played)
+    if hands.shape != limits.shape or ((hands < 0) | (hands >= limits)).any():
+        raise BlukeError("hands_played must leave each table a hand of its match with a move to ask for")
+    padded = np.zeros((len(hands), MAX_PLAYERS), np.int64)
+    if scores is not None:
+        given = _integers("scores", scores)
+        fits = given.ndim == 2 and len(given) == len(hands)
+        if not (fits and players.max(initial=0) <= given.shape[1] <= MAX_PLAYERS):
+            raise BlukeError(
+                f"scores must have a row for each table and a column for each seat: {given.shape}"
+            )
+        if ((given < -MAX_SCORE) | (given > MAX_SCORE)).any():
+            raise BlukeError(f"scores must be from {-MAX_SCORE:,} to {MAX_SCORE:,}")
+        padded[:, : given.shape[1]] = given
+    return hands, padded * (np.arange(MAX_PLAYERS) < players[:, None])
+
+
+def _integers(name: str, values: Any) -> Array:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise BlukeError(f"{name} must be an array of integers: {error}") from None
+    if array.dtype.kind not in "iu" and array.size:
+        raise BlukeError(f"{name} must be integers, not {array.dtype}")
+    return np.array(array, np.int64, order="C")
+
+
+@compiled
+def _rises_within(rows: Array, count: int) -> bool:
+    last = -1
+    for row in rows:
+        if row <= last:
+            return False
+        last = row
+    return last < count
+
+
+@compiled
+def _first_absent(tables: TableArray, rows: Array, seats: Array) -> int:
+    for index in range(len(rows)):
+        if not 0 <= seats[index] < tables[rows[index]].players:
+            return index
+    return -1
