@@ -4,12 +4,13 @@ These functions read table records and check nothing. They serve `bluke_agents`,
 this package, and may change with it; other programs should keep to the names in `bluke_env` itself.
 """
 
-from bluke_env.encoders import make_encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
+from bluke_env.encoders.base import observations_at
 from bluke_env.encoders.slot_order import cards_in_play, place_of, slot_of, slotted, suit_order
 from bluke_env.encoders.slots import SCORE_FEATURES, SLOTS, write_slots
 from bluke_env.encoders.standings import hand_weight, weight_from
-from bluke_env.encoders.suits import canonical_view, plain_action, relabel_action, relabel_actions
-from bluke_env.encoders.writing import fill_masks, write_bits
+from bluke_env.encoders.suits import canonical_view, first_suit, plain_action, relabel_action, relabel_actions
+from bluke_env.encoders.writing import fill_masks, thermometer, write_bits
 from bluke_env.engine.actions import CUT, NUM_ACTIONS, TAP, bid_action, bid_of, is_bid
 from bluke_env.engine.batch import apply_actions, fill_random_actions, play_random_matches
 from bluke_env.engine.bits import below, count, highest, lowest
@@ -46,7 +47,7 @@ from bluke_env.engine.rng import (
     random_member,
     substream,
 )
-from bluke_env.engine.scoring import bid_made, hand_margin, hand_points, points, win_share
+from bluke_env.engine.scoring import bid_made, hand_margin, hand_points, points, score_hand, win_share
 from bluke_env.engine.seats import seat_after, steps_between
 from bluke_env.engine.state import (
     BIDDING,
@@ -66,9 +67,10 @@ from bluke_env.engine.state import (
 from bluke_env.engine.tricks import cards_beating, playable_cards, tricks_left, winning_cards
 from bluke_env.envs.aec import BlukeEnv
 from bluke_env.envs.options import SUBSTITUTING
+from bluke_env.envs.workers import Workers
 from bluke_env.game import concealed_table, copy_table, rules_with
-from bluke_env.rewards import WIN
-from bluke_env.rules import STANDARD_HAND_SIZES, BlukeLead, SetPenalty, blank_table
+from bluke_env.rewards import REWARDS, WIN, hand_reward
+from bluke_env.rules import STANDARD_HAND_SIZES, blank_table
 from bluke_env.tables import MatchLog, Tables, batch_seeds, checked_actions, evaluation_seeds
 from bluke_env.view import table_of, view_of
 
@@ -76,6 +78,7 @@ __all__ = [
     "AGENTS_STREAM",
     "BIDDING",
     "BLUKES",
+    "BUILT_IN_ENCODERS",
     "CUT",
     "CUTTING",
     "EVEN_ODDS",
@@ -92,6 +95,7 @@ __all__ = [
     "ONE_SUIT",
     "ONLY_ROW",
     "PLAYING",
+    "REWARDS",
     "RULES_VERSION",
     "SCORE_FEATURES",
     "SEATING_STREAM",
@@ -104,12 +108,11 @@ __all__ = [
     "WIN",
     "Array",
     "BlukeEnv",
-    "BlukeLead",
     "MatchLog",
-    "SetPenalty",
     "Table",
     "TableArray",
     "Tables",
+    "Workers",
     "apply_action",
     "apply_actions",
     "batch_seeds",
@@ -136,8 +139,10 @@ __all__ = [
     "fill_masks",
     "fill_random_actions",
     "first_action",
+    "first_suit",
     "hand_margin",
     "hand_points",
+    "hand_reward",
     "hand_weight",
     "highest",
     "holding_odds",
@@ -147,6 +152,7 @@ __all__ = [
     "lowest_legal_action",
     "make_encoder",
     "new_deal_counts",
+    "observations_at",
     "place_of",
     "plain_action",
     "play_random_matches",
@@ -158,6 +164,7 @@ __all__ = [
     "relabel_action",
     "relabel_actions",
     "rules_with",
+    "score_hand",
     "seat_after",
     "slot_of",
     "slotted",
@@ -167,6 +174,7 @@ __all__ = [
     "suit_of",
     "suit_order",
     "table_of",
+    "thermometer",
     "tricks_left",
     "turn_up",
     "turned_cards",

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bluke_agents.training.config import TrainConfig
-from bluke_env.encoders import BUILT_IN
+from bluke_env.encoders import BUILT_IN_ENCODERS as BUILT_IN
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from helpers import DATA, ROOT
 

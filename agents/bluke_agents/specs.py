@@ -1,15 +1,15 @@
 """From a spec, as typed on the command line, to an agent."""
 
 import contextlib
-import importlib
 import inspect
 import os
+import pkgutil
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from bluke_agents.agent import Agent, BatchAgent, GuestAgent
+from bluke_agents.user_code import is_import_path, load_users
 from bluke_env import BlukeError, PlayerView
 from bluke_env.errors import checked_seed, suggestion
 
@@ -25,27 +25,35 @@ BUILT_IN = {
     "expert": "bluke_agents.search.expert.agent:ExpertAgent",
 }
 
-_IMPORT_PATH = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+_WITH_SETTINGS = re.compile(r"(.+?):(\s*\w+\s*=.*)")
+_NAMES_CODE = re.compile(r"[:,]\s*(network|encoder)\s*=", re.IGNORECASE)
 
 
-def make_agent(spec: AgentSpec, seed: int = 0) -> Agent:
+def make_agent(spec: AgentSpec, seed: int = 0, *, network: Any = None, encoder: Any = None) -> Agent:
     """An object with `act(view) -> int`.
 
-    `spec` is a built-in name, a name with settings (`montecarlo:worlds=256`), a run folder, a weights
-    file, or `module:attribute` for an agent, a class or factory of agents, or a function of the view.
+    `spec` is a built-in name, a run folder or a weights file, any of them with settings
+    (`montecarlo:worlds=256`), or `module:attribute` for an agent, a class or factory of agents, or a
+    function of the view. Weights trained with a `network` or `encoder` of your own need it again.
     """
     seed = checked_seed(seed)
-    if not isinstance(spec, str | os.PathLike):
-        return _user_agent(spec, repr(spec), seed)
-    text = os.fspath(spec).strip()
+    parts = {key: part for key, part in {"network": network, "encoder": encoder}.items() if part is not None}
+    text = os.fspath(spec).strip() if isinstance(spec, str | os.PathLike) else ""
     name, _, settings = text.partition(":")
     if isinstance(spec, str) and name.lower() in BUILT_IN:
-        agent_class = _load(BUILT_IN[name.lower()])
-        return agent_class(seed=seed, **_parse_settings(name.lower(), settings, agent_class))
+        return _built_in(name.lower(), settings, parts, seed)
     if _exists(text):
-        return _load(BUILT_IN["ppo"])(seed=seed, weights=Path(text))
-    if _IMPORT_PATH.fullmatch(text):
-        return _user_agent(_load_users(text), text, seed)
+        return _built_in("ppo", "", parts | {"weights": Path(text)}, seed)
+    if (split := _WITH_SETTINGS.fullmatch(text)) and _exists(split[1]):
+        return _built_in("ppo", split[2], parts | {"weights": Path(split[1])}, seed)
+    if parts:
+        raise BlukeError(
+            f"{' and '.join(parts)} goes with weights, but there are none at {spec_name(spec)!r}"
+        )
+    if not isinstance(spec, str | os.PathLike):
+        return _user_agent(spec, repr(spec), seed)
+    if is_import_path(text):
+        return _user_agent(load_users("agent", text), text, seed)
     raise BlukeError(
         f"unknown agent {text!r}: it is not one of {', '.join(BUILT_IN)}, an existing run folder or "
         f"weights file, or a module:attribute{suggestion(name, BUILT_IN)}"
@@ -60,9 +68,8 @@ def make_batch_agent(spec: AgentSpec, seed: int = 0, name: str | None = None) ->
 
 def loads_code(spec: str) -> bool:
     """Whether making this agent could import a user's module."""
-    return spec.partition(":")[0].strip().lower() not in BUILT_IN and bool(
-        _IMPORT_PATH.fullmatch(spec.strip())
-    )
+    is_built_in = spec.partition(":")[0].strip().lower() in BUILT_IN
+    return bool(_NAMES_CODE.search(spec)) or (is_import_path(spec) and not is_built_in)
 
 
 def spec_name(spec: AgentSpec) -> str:
@@ -77,20 +84,24 @@ def _exists(text: str) -> bool:
     return False
 
 
-def _parse_settings(name: str, text: str, agent_class: type) -> dict[str, Any]:
-    parameters = inspect.signature(agent_class).parameters
-    defaults = {key: parameter.default for key, parameter in parameters.items() if key != "seed"}
-    settings: dict[str, Any] = {}
+def _built_in(name: str, text: str, given: dict[str, Any], seed: int) -> Agent:
+    """`text` holds the settings that were typed, and `given` those that are objects."""
+    agent_class = pkgutil.resolve_name(BUILT_IN[name])
+    parameters = {
+        key: each for key, each in inspect.signature(agent_class).parameters.items() if key != "seed"
+    }
+    settings = dict(given)
     for item in filter(str.strip, text.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
         key = key.lower()
-        if key not in defaults:
-            known = f"its settings are {', '.join(defaults)}" if defaults else "it has none"
-            raise BlukeError(f"agent {name!r} has no setting {key!r}: {known}")
-        if not equals or key in settings:
+        if key in parameters and (not equals or key in settings):
             raise BlukeError(f"give {key} once, with a value, as in {name}:{key}=VALUE")
-        settings[key] = _as_number(value) if isinstance(defaults[key], int | float) else value
-    return settings
+        takes_number = key in parameters and parameters[key].annotation in (int, float, float | None)
+        settings[key] = _as_number(value) if takes_number else value
+    if unknown := [key for key in settings if key not in parameters]:
+        known = f"its settings are {', '.join(parameters)}" if parameters else "it has none"
+        raise BlukeError(f"agent {name!r} has no setting {unknown[0]!r}: {known}")
+    return agent_class(seed=seed, **settings)
 
 
 def _as_number(text: str) -> Any:
@@ -99,24 +110,6 @@ def _as_number(text: str) -> Any:
         number = float(text)
         return int(number) if number.is_integer() else number
     return text
-
-
-def _load(path: str) -> Any:
-    module, _, attributes = path.partition(":")
-    found = importlib.import_module(module)
-    for attribute in attributes.split("."):
-        found = getattr(found, attribute)
-    return found
-
-
-def _load_users(path: str) -> Any:
-    # The `bluke` script, unlike `python`, does not put the current folder on the path.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        return _load(path)
-    except Exception as error:
-        raise BlukeError(f"cannot load agent {path!r}: {type(error).__name__}: {error}") from error
 
 
 class _ViewFunction:

@@ -12,7 +12,7 @@ from bluke_env.errors import BlukeError, checked_choice
 
 __all__ = ["Encoder", "Field", "Layout", "make_encoder"]
 
-BUILT_IN: dict[str, type[Encoder]] = {
+BUILT_IN_ENCODERS: dict[str, type[Encoder]] = {
     encoder.name: encoder for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, SlotsEncoder)
 }
 
@@ -20,10 +20,10 @@ BUILT_IN: dict[str, type[Encoder]] = {
 def make_encoder(encoder: Any) -> Encoder:
     """The encoder that an `encoder=` option names: a built-in name, or an `Encoder` of your own."""
     if isinstance(encoder, str):
-        return BUILT_IN[checked_choice("encoder", encoder, BUILT_IN)]()
+        return BUILT_IN_ENCODERS[checked_choice("encoder", encoder, BUILT_IN_ENCODERS)]()
     if not isinstance(encoder, Encoder):
         raise BlukeError(
-            f"encoder must be one of {', '.join(BUILT_IN)} or an Encoder instance, not {encoder!r}"
+            f"encoder must be one of {', '.join(BUILT_IN_ENCODERS)} or an Encoder instance, not {encoder!r}"
         )
     if not (isinstance(getattr(encoder, "layout", None), Layout) and hasattr(encoder, "name")):
         raise BlukeError(f"encoder {type(encoder).__name__} must set `name`, and `layout` to a Layout")

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from bluke_agents.training.advantages import seat_advantages
 
 from bluke_agents import evaluate
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.stakes import worth_of_hand
 from bluke_agents.seating import LEARNER
-from bluke_agents.training.advantages import seat_advantages
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollout import play_hands

@@ -12,6 +12,7 @@ from bluke_env.errors import checked_integer, checked_seed
 from bluke_env.kernel import evaluation_seeds, rules_with
 
 MAX_DEALS = 1_000_000
+EVALUATION_FORMAT = 1
 
 
 @dataclass(frozen=True)

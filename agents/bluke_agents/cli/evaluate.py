@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bluke_agents.arena.evaluation import Evaluation, duel, summarize
+from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation, duel, summarize
 from bluke_agents.arena.matches import Results
 from bluke_agents.cli.display import json_text, print_evaluations, progress_bar
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_env import Rules, write_records
 from bluke_env.errors import checked_seed
 from bluke_env.files import check_writable
-
-EVALUATION_FORMAT = 1
 
 
 def evaluate(

@@ -10,12 +10,14 @@ from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.config_file import Settings
 from bluke_env import BlukeError
 
+_PAIRS = {"opponents": "NAME=WEIGHT, as in self=0.8 past=0.2", "algorithm_options": "NAME=NUMBER"}
+
 
 def _flag(name: str, field: FieldInfo) -> tuple[str, Any, Any]:
     # Values are only read here; the config checks them, in the same words as for a file.
     kind: Any
     if get_origin(field.annotation) is dict:
-        kind, metavar = list[str], "NAME=WEIGHT ..."
+        kind, metavar = list[str], "NAME=NUMBER ..."
     elif get_origin(field.annotation) is list:
         kind, metavar = list[int], "INT ..."
     elif isinstance(field.default, str) or field.annotation == str | None:
@@ -34,14 +36,14 @@ SettingFlags: Any = Annotated[_Flags, tyro.conf.OmitArgPrefixes]
 
 def given_settings(flags: Any) -> Settings:
     settings = {name: value for name, value in vars(flags).items() if value is not None}
-    if "opponents" in settings:
-        settings["opponents"] = dict(map(_weighted, settings["opponents"]))
+    for name in _PAIRS.keys() & settings.keys():
+        settings[name] = dict(_pair(name, item) for item in settings[name])
     return settings
 
 
-def _weighted(item: str) -> tuple[str, float]:
+def _pair(setting: str, item: str) -> tuple[str, float]:
     name, _, weight = item.rpartition("=")
     try:
         return name, float(weight)
     except ValueError:
-        raise BlukeError(f"--opponents takes NAME=WEIGHT, as in self=0.8 past=0.2, not {item!r}") from None
+        raise BlukeError(f"--{setting.replace('_', '-')} takes {_PAIRS[setting]}, not {item!r}") from None

@@ -3,21 +3,16 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.cli import INTERRUPTED
-from bluke_agents.cli.display import json_text, print_evaluations, progress_bar
-from bluke_agents.cli.evaluate import EVALUATION_FORMAT
+from bluke_agents.cli.display import print_evaluations, progress_bar
 from bluke_agents.cli.parsing import parse
 from bluke_agents.cli.setting_flags import SettingFlags, given_settings
 from bluke_agents.training.plan import Plan, plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
+from bluke_agents.training.run import closing_evaluations, trained_agent
 from bluke_agents.training.session import Row, Session
-from bluke_env.files import write_whole
-
-_BASELINES = ("random", "heuristic")
 
 
 def train(
@@ -26,21 +21,21 @@ def train(
     out: Path | None = None,
     resume: bool = False,
 ) -> int:
-    """Train one network by PPO self-play. Flags override the config. Ctrl-C saves and stops.
+    """Train one network by self-play. Flags override the config. Ctrl-C saves and stops.
 
     Args:
         config: A preset, such as quick (the default), smoke or full, or a TOML file.
         out: The run folder. By default a new one under runs/; with --resume, the latest there.
         resume: Continue the run from its checkpoint.
     """
-    plan = (plan_resumed_run if resume else plan_new_run)(config, given_settings(settings), out)
-    with joined_ranks(plan.config.device) as ranks:
+    with joined_ranks() as ranks:
+        plan = (plan_resumed_run if resume else plan_new_run)(config, given_settings(settings), out, ranks)
         session = Session(plan, ranks)
         if ranks.writes:
             print(f"Training in {plan.folder.path} on {ranks.device}", flush=True)
         finished = run_with_progress(session, quiet=not ranks.writes)
     if ranks.writes and finished:
-        _report(plan)
+        _report(plan, session)
     elif ranks.writes:
         folder = shlex.quote(str(plan.folder.path))
         print(f"Stopped and saved. Continue with: bluke train --resume --out {folder}")
@@ -63,18 +58,12 @@ def run_with_progress(session: Session, quiet: bool = False) -> bool:
         return session.run(report)
 
 
-def _report(plan: Plan) -> None:
-    config, folder = plan.config, plan.folder
-    lines = [(against, players) for against in _BASELINES for players in sorted({*config.players})]
+def _report(plan: Plan, session: Session) -> None:
+    folder = plan.folder
     with progress_bar() as bar:
-        results = [
-            evaluate(
-                folder.path, against, deals=config.final_deals, num_players=players, **config.rule_options()
-            )
-            for against, players in bar.track(lines, task_id=bar.add_task("Evaluating", note=""))
-        ]
-    content = {"format_version": EVALUATION_FORMAT, "evaluations": [asdict(each) for each in results]}
-    write_whole(folder.evaluation, json_text(content))
+        task = bar.add_task("Evaluating", total=None, note="")
+        results = list(bar.track(closing_evaluations(plan, trained_agent(session)), task_id=task))
+    folder.save_evaluations(results)
     print_evaluations("The trained agent", results)
     print(f"Weights: {folder.weights}\nLearning curve: {folder.curve}")
 

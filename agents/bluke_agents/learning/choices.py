@@ -1,6 +1,6 @@
 """The choices open to a seat, and which of the network's outputs score each.
 
-Each choice is scored by two outputs added together: one for its slot or bid, and one for its role,
+Each choice is scored by two outputs added together: one for the card or bid, and one for its role,
 such as "cheapest winner in trumps", which all cards in that role share.
 """
 
@@ -17,9 +17,11 @@ from bluke_env.kernel import (
     cards_in_play,
     compiled,
     count,
+    first_suit,
     legal_choices,
     lowest,
     place_of,
+    relabel_action,
     slot_of,
     suit_cards,
     suit_of,
@@ -32,7 +34,7 @@ MAX_CHOICES = 16  # 13 would do, but a softmax over less than a whole vector reg
 NO_ACTION = -1
 
 _ROLES_PER_SUIT = 24
-_NO_ROLE = TAP  # slots and bids take the outputs below this one
+_NO_ROLE = TAP  # cards and bids take the outputs below this one
 _FIRST_ROLE = _NO_ROLE + 1
 NUM_SCORES = _FIRST_ROLE + NUM_SUITS * _ROLES_PER_SUIT
 
@@ -44,8 +46,11 @@ def has_choice(table: Table) -> bool:
 
 
 @compiled
-def write_choices(table: Table, actions: Array, scorers: Array) -> None:
-    """Fill `actions[choice]`, padded with `NO_ACTION`, and the two outputs `scorers[:, choice]`."""
+def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -> None:
+    """Fill `actions[choice]`, padded with `NO_ACTION`, and the two outputs `scorers[:, choice]`.
+
+    A card's own output is named as the network's input names the card: by slot, or by canonical id.
+    """
     for choice in range(MAX_CHOICES):
         is_bid = table.phase == BIDDING and choice < table.hand_size
         actions[choice] = bid_action(choice + 1) if is_bid else NO_ACTION
@@ -64,7 +69,10 @@ def write_choices(table: Table, actions: Array, scorers: Array) -> None:
         actions[choice] = scorers[0, choice] = card
         if card < LOW_BLUKE:
             place = place_of(suit_of(card), order)
-            scorers[0, choice] = slot_of(card, in_play, order)
+            if by_slot:
+                scorers[0, choice] = slot_of(card, in_play, order)
+            else:
+                scorers[0, choice] = relabel_action(card, first_suit(table, True))
             scorers[1, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
 
 

@@ -1,19 +1,22 @@
-"""Batches of decisions, as the arrays that the network reads."""
+"""Batches of decisions, as the tensors that a network reads."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from bluke_agents.learning.choices import MAX_CHOICES, has_choice, write_choices
+from bluke_env import Encoder
 from bluke_env.kernel import (
     BIDDING,
-    SLOTS,
+    SCORE_FEATURES,
     Array,
     TableArray,
     compiled,
     lowest_legal_action,
+    observations_at,
     tricks_left,
-    write_slots,
 )
 
 CARD, BID, SHORTFALL_BID = range(3)
@@ -22,45 +25,54 @@ CARD, BID, SHORTFALL_BID = range(3)
 class Decisions(NamedTuple):
     """One row for each decision. Everything here comes from the view of the seat to act."""
 
-    features: Array
-    actions: Array  # [row, choice]
-    scorers: Array  # [row, 2, choice]
-    kinds: Array  # CARD, or a bid under one of the two set penalties
-    tricks_left: Array
+    observations: Tensor  # with trump relabelled as the first suit
+    actions: Tensor  # [row, choice]: the action that each choice stands for, or -1
+    scorers: Tensor  # [row, 2, choice]
+    kinds: Tensor  # CARD, or a bid under one of the two set penalties
+    tricks_left: Tensor
+
+    @property
+    def is_bid(self) -> Tensor:
+        return self.kinds != CARD
+
+    @property
+    def is_open(self) -> Tensor:
+        """`[row, choice]`: whether there is such a choice."""
+        return self.actions >= 0
 
     @classmethod
-    def blank(cls, count: int) -> Self:
-        return cls(
-            features=np.zeros((count, SLOTS.size), np.int8),
-            actions=np.zeros((count, MAX_CHOICES), np.int64),
-            scorers=np.zeros((count, 2, MAX_CHOICES), np.int64),
-            kinds=np.zeros(count, np.int64),
-            tricks_left=np.zeros(count, np.int64),
-        )
+    def at(cls, tables: TableArray, rows: Array, encoder: Encoder, sees_scores: bool) -> Self:
+        observations, choices = observations_at(encoder, tables, rows, True), blank_choices(len(rows))
+        if reads_slots(encoder) and not sees_scores:
+            observations[:, SCORE_FEATURES] = 0
+        describe_choices(tables, rows, reads_slots(encoder), *choices)
+        return cls(*map(torch.from_numpy, (observations, *choices)))
 
-    @classmethod
-    def at(cls, tables: TableArray, rows: Array, sees_scores: bool, padded: int = 0) -> Self:
-        """The decisions at `rows`, followed by blank ones up to a length of `padded`."""
-        decisions = cls.blank(max(len(rows), padded))
-        _describe(tables, rows, sees_scores, *decisions)
-        return decisions
+    def to(self, device: torch.device) -> Self:
+        return self._make(column.to(device) for column in self)
+
+
+def reads_slots(encoder: Encoder) -> bool:
+    return encoder.name == "slots"
+
+
+def blank_choices(count: int) -> tuple[Array, Array, Array, Array]:
+    """Room for what `describe_choices` writes."""
+    return (
+        np.zeros((count, MAX_CHOICES), np.int8),
+        np.zeros((count, 2, MAX_CHOICES), np.uint8),
+        np.zeros(count, np.int64),
+        np.zeros(count, np.int64),
+    )
 
 
 @compiled
-def _describe(
-    tables: TableArray,
-    rows: Array,
-    sees_scores: bool,
-    features: Array,
-    actions: Array,
-    scorers: Array,
-    kinds: Array,
-    left: Array,
+def describe_choices(
+    tables: TableArray, rows: Array, by_slot: bool, actions: Array, scorers: Array, kinds: Array, left: Array
 ) -> None:
     for index in range(len(rows)):
         table = tables[rows[index]]
-        write_slots(table, table.seat, sees_scores, features[index])
-        write_choices(table, actions[index], scorers[index])
+        write_choices(table, by_slot, actions[index], scorers[index])
         kinds[index] = BID + table.shortfall_penalty if table.phase == BIDDING else CARD
         left[index] = tricks_left(table)
 

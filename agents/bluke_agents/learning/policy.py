@@ -7,14 +7,24 @@ import numpy as np
 import torch
 
 from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.learning.body import BodyMaker
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
 from bluke_agents.learning.weights import load_weights, weights_file
-from bluke_env import BlukeError, PlayerView
+from bluke_env import BlukeError, Encoder, PlayerView
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
-from bluke_env.kernel import NUM_ACTIONS, ONLY_ROW, TAP, Array, TableArray, compiled, random_fraction
+from bluke_env.kernel import (
+    BUILT_IN_ENCODERS,
+    NUM_ACTIONS,
+    ONLY_ROW,
+    TAP,
+    Array,
+    TableArray,
+    compiled,
+    random_fraction,
+)
 
 
 @dataclass(frozen=True)
@@ -28,18 +38,26 @@ class Advice:
 class NetworkAgent(BatchAgent):
     """Plays the network's likeliest action or, above `temperature` 0, samples from its policy.
 
-    With `goal="margin"`, a network that was trained to win is not shown the scores.
+    With `goal="margin"`, a network that was trained to win is not shown the scores. Weights that were
+    trained with a `network` or `encoder` of the user's own need it again.
     """
 
     def __init__(
-        self, seed: int = 0, weights: PathLike | Network = "ppo", temperature: float = 0.0, goal: str = "win"
+        self,
+        seed: int = 0,
+        weights: PathLike | Network = "ppo",
+        temperature: float | None = None,
+        goal: str = "win",
+        network: BodyMaker | str | None = None,
+        encoder: Encoder | str | None = None,
     ) -> None:
         super().__init__(seed)
-        if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
-            raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
-        self.temperature = temperature
         self.weights_file = None if isinstance(weights, Network) else weights_file(weights)
-        self.network = weights if isinstance(weights, Network) else load_weights(weights)
+        self.network = weights if isinstance(weights, Network) else load_weights(weights, network, encoder)
+        self.temperature = self.network.temperature if temperature is None else temperature
+        if not isinstance(self.temperature, int | float) or not 0 <= self.temperature < math.inf:
+            raise BlukeError(f"temperature must be a number from 0 up, not {self.temperature!r}")
+        self.runs_python = self.network.encoder.name not in BUILT_IN_ENCODERS
         self.sees_scores = (
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
         )
@@ -51,8 +69,9 @@ class NetworkAgent(BatchAgent):
         if not len(choosing):
             return np.eye(1, NUM_ACTIONS, forced[0])[0]
         decisions, outputs = self._think(views, ONLY_ROW)
-        legal = decisions.actions[0] != NO_ACTION
-        return np.bincount(decisions.actions[0, legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
+        actions = decisions.actions[0].numpy()
+        legal = actions != NO_ACTION
+        return np.bincount(actions[legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
 
     def advise(self, view: PlayerView) -> Advice:
         views = views_to_act(view)
@@ -68,13 +87,13 @@ class NetworkAgent(BatchAgent):
         actions, rows = split_forced(views, np.arange(len(views)))
         if len(rows):
             decisions, outputs = self._think(views, rows)
-            _draw_actions(views, rows, decisions.actions, self._chances(outputs), actions)
+            _draw_actions(views, rows, decisions.actions.numpy(), self._chances(outputs), actions)
         return actions
 
     def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
-        decisions = Decisions.at(views, rows, self.sees_scores)
+        decisions = Decisions.at(views, rows, self.network.encoder, self.sees_scores)
         with torch.inference_mode():
-            return decisions, self.network(decisions)
+            return decisions, self.network(decisions.to(self.network.device))
 
     def _chances(self, outputs: Outputs) -> Array:
         log_policy = outputs.log_policy.cpu().numpy().astype(np.float64)

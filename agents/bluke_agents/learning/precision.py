@@ -1,8 +1,5 @@
 """Running the network in bfloat16 where the hardware does that faster than float32."""
 
-import contextlib
-from typing import Any
-
 import torch
 
 
@@ -11,10 +8,6 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     probes = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
     return device.type == "cpu" and any(getattr(torch.cpu, probe, bool)() for probe in probes)
-
-
-def mixed_precision(device: torch.device, enabled: bool) -> Any:
-    return torch.autocast(device.type, torch.bfloat16) if enabled else contextlib.nullcontext()
 
 
 def padded_length(rows: int) -> int:

@@ -1,1 +1,1 @@
-"""PPO self-play."""
+"""Self-play, and all else that the algorithms share."""

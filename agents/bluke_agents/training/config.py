@@ -1,16 +1,27 @@
 """Every setting of a training run. A preset or TOML file holds only what differs from these defaults."""
 
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from bluke_agents.arena.evaluation import MAX_DEALS
 from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Shape
 from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
-from bluke_env.kernel import STANDARD_HAND_SIZES, BlukeLead, SetPenalty
 
 SELF, PAST = "self", "past"
+
+# Each algorithm lists those of these keys that it reads.
+ALGORITHM_SETTINGS = (
+    "clip",
+    "gae_lambda",
+    "entropy_weight",
+    "final_entropy_weight",
+    "bid_entropy_factor",
+    "value_weight",
+)
 
 
 def _whole(value: Any) -> Any:
@@ -26,11 +37,25 @@ Whole = Annotated[int, BeforeValidator(_whole)]
 _ANY_CASE = BeforeValidator(_lower)
 
 
-class TrainConfig(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+def _rule_setting(kind: Any, default: Any, doc: str) -> tuple[Any, Any]:
+    if kind == Sequence[int]:
+        return list[Whole], Field(default=list(default), description=doc)
+    return Whole if kind is int else Annotated[kind, _ANY_CASE], Field(default=default, description=doc)
 
+
+# `players` takes the place of one rule option, and the cut changes nobody's odds.
+_RULE_SETTINGS: dict[str, Any] = {
+    option.name: _rule_setting(option.type, option.default, option.metadata["doc"])
+    for option in fields(Rules)
+    if option.name not in ("num_players", "cut")
+}
+_STRICT = ConfigDict(
+    extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+)
+_RuleSettings: Any = create_model("RuleSettings", __config__=_STRICT, **_RULE_SETTINGS)
+
+
+class TrainConfig(_RuleSettings):
     minutes: float | None = Field(default=2.0, gt=0, le=1e6)
     """How long to train. Setting this unsets `updates`."""
     updates: Whole | None = Field(default=None, ge=1, le=10**9)
@@ -42,14 +67,6 @@ class TrainConfig(BaseModel):
 
     players: list[Whole] = Field(default=[2, 3, 4], min_length=1, max_length=12)
     """The player counts, which the tables take in turn."""
-    hand_sizes: list[Whole] = Field(default=list(STANDARD_HAND_SIZES))
-    """The hands of a match."""
-    set_penalty: Annotated[SetPenalty, _ANY_CASE] = "bid"
-    """The rule option of that name."""
-    bluke_lead: Annotated[BlukeLead, _ANY_CASE] = "free"
-    """The rule option of that name."""
-    ranks_per_suit: Whole = 13
-    """The rule option of that name."""
     reward: Annotated[Literal["margin", "points", "win"], _ANY_CASE] = "margin"
     """What to maximize. An episode is one hand, or a whole match under `win`."""
     margin_weight: float = Field(default=3e-4, gt=0, le=1)
@@ -64,13 +81,21 @@ class TrainConfig(BaseModel):
     snapshot_every: Whole = Field(default=50, ge=1)
     """Updates between snapshots."""
 
+    network: str | None = None
+    """The body of your own network, as `MODULE:ATTRIBUTE`. Unset, it is the built-in one."""
+    encoder: str = "slots"
+    """The network's input: a built-in encoder, or your own as `MODULE:ATTRIBUTE`."""
     width: Whole = Field(default=80, ge=1, le=MAX_WIDTH)
-    """Units in each layer of the network."""
+    """Units in each layer of the built-in body."""
     depth: Whole = Field(default=3, ge=1, le=MAX_DEPTH)
-    """Layers of the network."""
+    """Layers of the built-in body."""
     critic_width: Whole = Field(default=64, ge=1, le=MAX_WIDTH)
     """Units in each of the critic's two layers."""
 
+    algorithm: str = "ppo"
+    """A built-in algorithm, or your own as `MODULE:ATTRIBUTE`."""
+    algorithm_options: dict[str, float] = Field(default={}, max_length=64)
+    """Values for the options that the algorithm itself declares."""
     tables: Whole = Field(default=2048, ge=1, le=65536)
     """Tables in each process. Each plays one hand for every update."""
     epochs: Whole = Field(default=1, ge=1, le=100)
@@ -107,7 +132,7 @@ class TrainConfig(BaseModel):
     precision: Annotated[Literal["auto", "float32", "bfloat16"], _ANY_CASE] = "auto"
     """The precision of the layers. `auto` takes bfloat16 where the hardware has it."""
     threads: Whole | None = Field(default=None, ge=1, le=1024)
-    """PyTorch's threads in each process. Unset, PyTorch chooses."""
+    """Threads in each process. Unset, one for each core that it may use."""
 
     checkpoint_seconds: float = Field(default=60.0, ge=0)
     """Seconds between checkpoints."""
@@ -134,7 +159,12 @@ class TrainConfig(BaseModel):
         return self
 
     def rule_options(self) -> dict[str, Any]:
-        return self.model_dump(include={"hand_sizes", "set_penalty", "bluke_lead", "ranks_per_suit"})
+        return self.model_dump(include=set(_RULE_SETTINGS))
+
+    @staticmethod
+    def settings_for(rules: Rules) -> dict[str, Any]:
+        """The settings under which every table plays by `rules`."""
+        return {"players": [rules.num_players]} | {name: getattr(rules, name) for name in _RULE_SETTINGS}
 
     def rules(self, players: int) -> Rules:
         return Rules(num_players=players, **self.rule_options())

@@ -1,10 +1,13 @@
 """Reading presets and TOML files, and layering them into a checked `TrainConfig`."""
 
+import os
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 from pydantic import ValidationError
 
@@ -72,11 +75,20 @@ def resolve(source: str, *layers: Settings) -> TrainConfig:
     for layer in layers:
         if any(name in layer for name in _LENGTHS):
             merged |= dict.fromkeys(_LENGTHS)
-        merged |= layer
+        merged |= {key: _plain(value) for key, value in layer.items()}
     try:
         return TrainConfig(**merged)
     except ValidationError as error:
         raise BlukeError(f"{source}: {'; '.join(map(_describe, error.errors()))}") from None
+
+
+def _plain(value: Any) -> Any:
+    """Python's callers may give tuples, paths and NumPy's numbers, which a file could not."""
+    if isinstance(value, list | tuple | range):
+        return [_plain(each) for each in value]
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _describe(problem: Any) -> str:
@@ -87,5 +99,7 @@ def _describe(problem: Any) -> str:
     return f"{key} {message.removeprefix('Input ')}, not {problem['input']!r}" if key else message
 
 
-def config_toml(config: TrainConfig) -> str:
-    return tomli_w.dumps({"format_version": CONFIG_FORMAT} | config.model_dump(exclude_none=True))
+def config_toml(config: TrainConfig, ignored: Iterable[str] = ()) -> str:
+    return tomli_w.dumps(
+        {"format_version": CONFIG_FORMAT} | config.model_dump(exclude=set(ignored), exclude_none=True)
+    )

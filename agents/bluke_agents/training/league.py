@@ -8,20 +8,23 @@ from bluke_agents.agent import BatchAgent
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.seating import LEARNER, Seating
-from bluke_agents.specs import make_batch_agent
 from bluke_agents.training.config import PAST, SELF, TrainConfig
+from bluke_agents.training.parts import Parts
 from bluke_env.kernel import MAX_PLAYERS, SEATING_STREAM, Array, TableArray, compiled, substream
 
 
 class League:
     """Draws each seat's occupant from the match's seed, so it holds for the match and across a resume."""
 
-    def __init__(self, config: TrainConfig) -> None:
+    def __init__(self, config: TrainConfig, parts: Parts) -> None:
         self._config = config
         mix = {name: weight for name, weight in config.opponents.items() if weight > 0}
         self._names = list(mix)
         self._thresholds = np.cumsum(list(mix.values()))[:-1] / sum(mix.values())
-        self._fixed = {name: make_batch_agent(name) for name in mix if name not in (SELF, PAST)}
+        self._fixed = {name: parts.agent(name) for name in mix if name not in (SELF, PAST)}
+        self.runs_python = any(agent.runs_python for agent in self._fixed.values())
+        # An update is one hand with a choice in it.
+        self._updates_before_hand = np.cumsum([0, *(size > 1 for size in config.hand_sizes)])
         self.snapshots: dict[int, Network] = {}  # number n was taken before update n × snapshot_every
 
     def keep_snapshot(self, network: Network, update: int) -> None:
@@ -33,6 +36,8 @@ class League:
             self.snapshots = {number: each for number, each in self.snapshots.items() if number > oldest}
 
     def seat(self, seating: Seating, records: TableArray, update: int) -> None:
+        if self._names == [SELF]:
+            return
         draws = np.empty((len(records), 3, MAX_PLAYERS))
         _fill_draws(records, draws)
         picks = np.searchsorted(self._thresholds, draws[:, 0], side="right")
@@ -51,8 +56,11 @@ class League:
         seating.agents = agents
 
     def _snapshot_numbers(self, records: TableArray, draws: Array, update: int) -> Array:
-        """One of the snapshots that were the latest when the match began: an update is one hand."""
-        newest = np.maximum(update - records["hand_index"], 0)[:, None] // self._config.snapshot_every
+        """One of the snapshots that were the latest when the match began."""
+        newest = (
+            np.maximum(update - self._updates_before_hand[records["hand_index"]], 0)[:, None]
+            // self._config.snapshot_every
+        )
         return newest - (draws * np.minimum(newest + 1, self._config.snapshots)).astype(int)
 
 

@@ -3,11 +3,12 @@
 PyTorch's own Muon always works in bfloat16, which is many times slower on a CPU that lacks it.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from bluke_env.kernel import Workers
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -17,19 +18,27 @@ _ITERATIONS = 5
 class Muon(torch.optim.Optimizer):
     """Momentum, with each matrix's step made near orthogonal and scaled to the size of Adam's."""
 
-    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+    def __init__(self, matrices: Sequence[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__([{"params": matrices}], {"lr": 0.0, "weight_decay": weight_decay})
         self._dtype = dtype
 
+    def step_on(self, workers: Workers) -> None:
+        matrices = self.param_groups[0]["params"]
+        workers.run(lambda share: self._move(matrices[share]), len(matrices))
+
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for matrix in group["params"]:
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-                direction = _orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM).to(self._dtype))
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(direction, alpha=-group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
+    def _move(self, matrices: Sequence[Tensor]) -> None:
+        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
+        for matrix in matrices:
+            assert matrix.grad is not None
+            state = self.state[matrix]
+            if not state:
+                state["momentum"] = torch.zeros_like(matrix)
+            momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+            direction = _orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1).to(self._dtype))
+            if decay:
+                matrix.mul_(1 - rate * decay)
+            matrix.add_(direction.reshape(matrix.shape), alpha=-rate * 0.2 * max(direction.shape) ** 0.5)
 
 
 def _orthogonalized(matrix: Tensor) -> Tensor:

@@ -3,26 +3,40 @@
 import numpy as np
 
 from bluke_agents.learning.stakes import worth_of_hand
-from bluke_env.kernel import WIN, Array, TableArray, Tables, compiled, hand_margin, hand_weight
+from bluke_env.kernel import (
+    MAX_PLAYERS,
+    WIN,
+    Array,
+    TableArray,
+    compiled,
+    hand_margin,
+    hand_reward,
+    hand_weight,
+    score_hand,
+)
 
 
-def settle_hands(tables: Tables, margin_weight: float) -> Array:
-    """Pay the hand that has ended at every table, deal the next, and return `outcomes[row, seat]`."""
-    worths = np.zeros(tables.rewards.shape)
-    if tables.reward_kind == WIN:
-        _fill_worths(tables.records, margin_weight, worths)
-    tables.rewards.fill(0)
-    tables.settle()
-    return worths if tables.reward_kind == WIN else tables.rewards.astype(np.float64)
+def hand_outcomes(tables: TableArray, reward_kind: int, margin_weight: float) -> Array:
+    """`[row, seat]`, from copies of the tables that hold the hand's bids and tricks but not yet its score.
+
+    A step's own rewards would also count any one-card hand that was skipped after it, which is mere luck.
+    """
+    outcomes = np.zeros((len(tables), MAX_PLAYERS))
+    _fill_outcomes(tables, reward_kind, margin_weight, outcomes)
+    return outcomes
 
 
 @compiled
-def _fill_worths(tables: TableArray, margin_weight: float, worths: Array) -> None:
+def _fill_outcomes(tables: TableArray, reward_kind: int, margin_weight: float, outcomes: Array) -> None:
     variances = (_variance(tables, 2), _variance(tables, 3), _variance(tables, 4))
     for row in range(len(tables)):
         table = tables[row]
+        score_hand(table)
         for seat in range(table.players):
-            worths[row, seat] = worth_of_hand(table, seat, variances[table.players - 2], margin_weight)
+            if reward_kind == WIN:
+                outcomes[row, seat] = worth_of_hand(table, seat, variances[table.players - 2], margin_weight)
+            else:
+                outcomes[row, seat] = hand_reward(table, seat, reward_kind)
 
 
 @compiled

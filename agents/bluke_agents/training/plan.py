@@ -1,17 +1,23 @@
 """From what the user asked for to a run that is known to be able to start."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bluke_agents.learning.weights import load_weights
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.config_file import Settings, read_settings, resolve
+from bluke_agents.learning.network import Network
+from bluke_agents.learning.weights import network_from, read_weights
+from bluke_agents.training.config import ALGORITHM_SETTINGS, TrainConfig
+from bluke_agents.training.config_file import Settings, presets, read_settings, resolve
+from bluke_agents.training.parts import Parts
+from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.run_folder import RunFolder, latest_run_path, new_run_path
 from bluke_env import BlukeError
+from bluke_env.errors import suggestion
 
 DEFAULT_PRESET = "quick"
 
+_GIVEN = "the settings given"
 _MAY_CHANGE_ON_RESUME = (
     "minutes",
     "updates",
@@ -25,33 +31,79 @@ _MAY_CHANGE_ON_RESUME = (
 
 @dataclass(frozen=True)
 class Plan:
+    """Only rank 0 reads a run's files, so other machines need none of them."""
+
     config: TrainConfig
+    parts: Parts
     folder: RunFolder
     file_settings: Settings  # what the config file said when the run began
+    first: Network | None = None  # from `init`
     checkpoint: dict[str, Any] | None = None
 
+    @property
+    def ignored(self) -> dict[str, str]:
+        """The keys that would have no effect on this run, each with the reason."""
+        config, algorithm = self.config, self.parts.algorithm_named(self.config.algorithm)
+        unread = {*ALGORITHM_SETTINGS, *([] if algorithm.uses_critic else ["critic_width"])} - {
+            *algorithm.settings
+        }
+        reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
+        if config.network is not None:
+            reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
+        return reasons
 
-def plan_new_run(config_name: str | None, flags: Settings, out: Path | None) -> Plan:
-    config_name = config_name or DEFAULT_PRESET
-    file_settings = read_settings(config_name)
-    config = resolve("the command line", file_settings, flags)
+
+def plan_new_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
+    config_name, parts = config_name or DEFAULT_PRESET, Parts()
+    given, file_settings = parts.take_from(given), ranks.share(partial(read_settings, config_name))
+    algorithm = parts.algorithm_named(resolve(_GIVEN, file_settings, given).algorithm)
+    config, first = resolve(_GIVEN, dict(algorithm.defaults), file_settings, given), None
     if config.init is not None:
-        config = config.model_copy(update=asdict(load_weights(config.init).shape))
-    return Plan(config, RunFolder(out or new_run_path(Path(config_name).stem)), file_settings)
+        header, tensors = ranks.share(partial(read_weights, config.init))
+        encoder = parts.encoder_named(config.encoder) if "encoder" in file_settings | given else None
+        first = network_from(config.init, header, tensors, parts.network, encoder)
+        config = config.model_copy(update=asdict(first.shape) | {"encoder": first.encoder.name})
+    folder = RunFolder(ranks.share(lambda: out or new_run_path(Path(config_name).stem)))
+    ranks.share(folder.check_unused)
+
+    plan = Plan(config, parts, folder, file_settings, first)
+    # A preset serves every network and algorithm.
+    if config_name.lower() not in presets():
+        _refuse_ignored(plan, config_name, file_settings)
+    _refuse_ignored(plan, _GIVEN, given)
+    return plan
 
 
-def plan_resumed_run(config_name: str | None, flags: Settings, out: Path | None) -> Plan:
+def plan_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
     """The run keeps its settings, so the command that began it, with --resume added, continues it."""
-    folder = RunFolder(out or latest_run_path())
-    checkpoint = folder.load_checkpoint()
-    saved, file_settings = checkpoint["config"], checkpoint["file_settings"]
-    named = read_settings(config_name) if config_name else {}
+    parts, folder = Parts(), RunFolder(ranks.share(lambda: out or latest_run_path()))
+    given, checkpoint = parts.take_from(given), ranks.share(folder.load_checkpoint)
+    saved, file_settings = TrainConfig().model_dump() | checkpoint["config"], checkpoint["file_settings"]
+    named = ranks.share(partial(read_settings, config_name)) if config_name else {}
     edits = {key: value for key, value in named.items() if value != file_settings.get(key)}
-    config = resolve("the command line", saved, edits, flags)
+    config = resolve(_GIVEN, saved, edits, given)
     for key, value in config.model_dump().items():
-        if key not in _MAY_CHANGE_ON_RESUME and value != saved.get(key, value):
+        if key not in _MAY_CHANGE_ON_RESUME and _essence(key, value) != _essence(key, saved[key]):
             raise BlukeError(
                 f"cannot resume {folder.path} with {key} = {value!r}: the run has {saved[key]!r}. "
                 f"To change it, start a new run with --init {folder.path}"
             )
-    return Plan(config, folder, file_settings, checkpoint)
+    return Plan(config, parts, folder, file_settings, checkpoint=checkpoint)
+
+
+def _essence(key: str, value: Any) -> Any:
+    """Code may move between modules, as from a script to a library."""
+    return value.rpartition(":")[2] if key in ("network", "algorithm") and value else value
+
+
+def _refuse_ignored(plan: Plan, source: str, settings: Settings) -> None:
+    for key, reason in plan.ignored.items():
+        if key in settings:
+            raise BlukeError(f"{source}: leave out {key}, since {reason}")
+    known = plan.parts.algorithm_named(plan.config.algorithm).options
+    for name in settings.get("algorithm_options", {}):
+        if name not in known:
+            raise BlukeError(
+                f"{source}: the algorithm {plan.config.algorithm} has no option {name!r}"
+                f"{suggestion(name, known) or '; it has ' + (', '.join(known) or 'none')}"
+            )

@@ -3,17 +3,20 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
 from bluke_env import BlukeError
 
 # The others wait this long while rank 0 rates the network. A rank that dies is noticed at once.
 _PATIENCE = timedelta(minutes=30)
+
+Result = TypeVar("Result")
 
 
 class Ranks:
@@ -28,21 +31,43 @@ class Ranks:
     def writes(self) -> bool:
         return self.rank == 0
 
-    @contextlib.contextmanager
-    def averaging_gradients(self, parameters: Sequence[Any]) -> Iterator[None]:
-        """The gradients travel while the block runs, and are averaged when it ends."""
-        if self.gradient_group is None:
-            yield
-            return
-        gradients = [parameter.grad.view(-1) for parameter in parameters]
-        total = torch.cat(gradients)
+    def average(self, tensor: Tensor) -> None:
+        """Make a tensor on the device the mean of every rank's."""
+        if self.gradient_group is not None:
+            with _naming_lost_ranks():
+                dist.all_reduce(tensor, group=self.gradient_group)
+            tensor /= self.count
+
+    def equalize(self, buffer: Tensor) -> None:
+        """Average a module's running statistics. Its counters and constants stay as they are."""
+        if self.count > 1 and buffer.is_floating_point():
+            mean = buffer.to(torch.float64 if buffer.is_cpu else buffer.dtype, copy=True).contiguous()
+            self.average(mean)
+            buffer.copy_(mean)
+
+    def share(self, make: Callable[[], Result]) -> Result:
+        """What `make` returns on rank 0, or the error that it raises there, on every rank."""
+        if self.count == 1:
+            return make()
+        outcome: list[Any] = [None]
+        if self.writes:
+            try:
+                outcome = [make()]
+            except BlukeError as error:
+                outcome = [error]
         with _naming_lost_ranks():
-            exchange = dist.all_reduce(total, group=self.gradient_group, async_op=True)
-        yield
-        with _naming_lost_ranks():
-            exchange.wait()
-        for gradient, part in zip(gradients, total.split([len(each) for each in gradients]), strict=True):
-            torch.div(part, self.count, out=gradient)
+            dist.broadcast_object_list(outcome, 0, group=self.object_group)
+        if isinstance(outcome[0], BlukeError):
+            raise outcome[0]
+        return cast(Result, outcome[0])
+
+    def use(self, device_name: str) -> None:
+        """Move to a device. Every rank must call this together."""
+        self.device = choose_device(device_name, int(os.environ.get("LOCAL_RANK", "0")))
+        if self.object_group is not None and self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
+        if self.object_group is not None and _each_has_own_gpu(self) and dist.is_nccl_available():
+            self.gradient_group = dist.new_group(backend="nccl", timeout=_PATIENCE)
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, in rank order, on every rank."""
@@ -63,24 +88,20 @@ def _naming_lost_ranks() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def joined_ranks(device_name: str) -> Iterator[Ranks]:
+def joined_ranks() -> Iterator[Ranks]:
     """Join the process group that `torchrun` describes in the environment, if there is one."""
-    device = choose_device(device_name, int(os.environ.get("LOCAL_RANK", "0")))
+    cpu = torch.device("cpu")
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 and not dist.is_torchelastic_launched():
-        yield Ranks(device)
+        yield Ranks(cpu)
         return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
     dist.init_process_group("gloo", timeout=_PATIENCE)
-    ranks, backend = Ranks(device, dist.get_rank(), dist.get_world_size()), None
+    ranks, backend = Ranks(cpu, dist.get_rank(), dist.get_world_size()), None
     try:
         # A group's threads end with its last reference, and one still at work as Python exits aborts the
         # process. Some of torch's modules hold the default group for good, so that one is left idle.
         with _starting_threads_that_do_not_preempt():
             ranks.object_group = ranks.gradient_group = dist.new_group(timeout=_PATIENCE)
-        backend = ranks.object_group._get_backend(torch.device("cpu"))
-        if _each_has_own_gpu(ranks) and dist.is_nccl_available():
-            ranks.gradient_group = dist.new_group(backend="nccl", timeout=_PATIENCE)
+        backend = ranks.object_group._get_backend(cpu)
         yield ranks
     finally:
         dist.destroy_process_group()

@@ -1,103 +1,180 @@
-"""Self-play: every table plays one hand, and the learner's real choices become a batch."""
+"""One thread's share of self-play: some tables, each of which plays one hand for every update."""
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from bluke_agents.arena.matches import move_agents
-from bluke_agents.learning.decisions import Decisions, split_forced
-from bluke_agents.learning.network import POINTS_PER_UNIT, Network
-from bluke_agents.learning.open_hands import open_hands_at
+from bluke_agents.learning.decisions import Decisions, describe_choices, reads_slots
+from bluke_agents.learning.network import POINTS_PER_UNIT
+from bluke_agents.learning.open_hands import fill_holders, fill_open_hands
 from bluke_agents.learning.precision import padded_length
 from bluke_agents.seating import LEARNER, Seating
-from bluke_agents.training.advantages import seat_advantages
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.outcomes import settle_hands
-from bluke_env.kernel import Array, Tables
+from bluke_agents.training.algorithm import Algorithm
+from bluke_agents.training.batch import LAST
+from bluke_agents.training.buffer import Buffer
+from bluke_agents.training.hardware import Hardware
+from bluke_agents.training.outcomes import hand_outcomes
+from bluke_env import BatchEnv
+from bluke_env.kernel import (
+    MAX_PLAYERS,
+    REWARDS,
+    SCORE_FEATURES,
+    Array,
+    TableArray,
+    Workers,
+    bid_made,
+    compiled,
+    first_suit,
+    relabel_action,
+)
+
+_WRITTEN_LAST = ("choices", "log_probabilities", "outcomes", "further_tricks", "following", "holders")
 
 
-class Moves(NamedTuple):
-    """What the learner did at each decision, and what only training may know of it."""
+class Played(NamedTuple):
+    """The number of decisions in the buffer, and the bids of the learner's seats."""
 
-    rows: Array
-    seats: Array
-    choices: Array
-    log_probabilities: Array
-    values: Array
-    tricks_so_far: Array
-    open_hands: Array
-    holders: Array
-
-
-class Batch(NamedTuple):
-    decisions: Decisions
-    moves: Moves
-    advantages: Array
-    further_tricks: Array
-    outcomes: Array  # [row, seat], in points
-    bids: Array  # of the learner's seats
+    decisions: int
+    bids: Array
     bids_made: Array
 
 
-def play_hands(
-    seating: Seating, tables: Tables, network: Network, config: TrainConfig, rng: np.random.Generator
-) -> Batch:
-    """Play one hand at every table, and deal the next. Forced and opponents' moves are left out."""
-    steps: list[tuple[Decisions, Moves]] = []
-    while True:
-        opponents_moved = move_agents(seating, tables)
-        rows = seating.turns(tables.records, LEARNER, tables.all_rows)
-        if not len(rows) and not opponents_moved:
-            break
-        actions, choosing = split_forced(tables.records, rows)
-        if len(choosing):
-            decisions, moves = _sample(tables.records, rows[choosing], network, rng)
-            actions[choosing] = decisions.actions[np.arange(len(choosing)), moves.choices]
-            steps.append((decisions, moves))
-        tables.play(rows, actions)
+class Rollout:
+    def __init__(
+        self, env: BatchEnv, algorithm: Algorithm, hardware: Hardware, engine: Workers, room: int
+    ) -> None:
+        self.env, self.seating = env, Seating(env.num_envs, [])
+        self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
+        self.buffer = Buffer(env.encoder, hardware.device, room + padded_length(env.num_envs))
+        self._rows, self._seats = np.empty((2, self.buffer.capacity), np.int64)
 
-    bids, tricks = tables.records["bids"].copy(), tables.records["tricks"].copy()
-    outcomes = settle_hands(tables, config.margin_weight)
-    tables.start_next(tables.all_rows[tables.done])
+    @torch.no_grad()
+    def play_hands(self, rng: np.random.Generator) -> Played:
+        """Play a hand at every table, and leave the learner's choices in `buffer`."""
+        env, seating = self.env, self.seating
+        finished, lots = env.records.copy(), rng.random((env.num_envs, MAX_PLAYERS), np.float32)
+        playing, actions, count = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0
+        with self._hardware.mixed_precision():
+            while len(playing):
+                if seating.agents:
+                    with self._hardware.mixed_precision(not any(each.runs_python for each in seating.agents)):
+                        rows, moves = seating.agents_moves(env, playing)
+                    actions[rows] = moves
+                if len(rows := seating.turns(env.records, LEARNER, playing)):
+                    self._decide(rows, slice(count, count + len(rows)), lots, rng, actions)
+                    count += len(rows)
+                step = env.step(actions[playing], rows=playing, observe=False)
+                playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
+        self._look_back(finished, count)
+        bids, tricks = finished["bids"], finished["tricks"]
+        learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
+        return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
-    steps = steps or [_sample(tables.records, tables.all_rows[:0], network, rng)]
-    decisions = Decisions(*map(np.concatenate, zip(*(step[0] for step in steps), strict=True)))
-    moves = Moves(*map(np.concatenate, zip(*(step[1] for step in steps), strict=True)))
-    learners = (seating.occupants == LEARNER) & (bids > 0)
-    return Batch(
-        decisions,
-        moves,
-        seat_advantages(moves.rows, moves.seats, moves.values, outcomes / POINTS_PER_UNIT, config.gae_lambda),
-        tricks[moves.rows, moves.seats] - moves.tricks_so_far,
-        outcomes,
-        bids[learners],
-        (tricks >= bids)[learners],
-    )
+    def _decide(self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array) -> None:
+        """Fill `actions[rows]`, and the buffer's rows `at`."""
+        algorithm, network, buffer = self._algorithm, self._algorithm.network, self.buffer
+        self._describe(rows, at, lots)
+        # Rows past the end hold old decisions, whose results are dropped.
+        padded = slice(at.start, at.start + padded_length(len(rows)))
+        *columns, own_lots = buffer.send((*Decisions._fields, "lots"), padded)
+        decisions = Decisions(*columns)
+        outputs = network(decisions)
+        if algorithm.uses_critic:
+            buffer.device["values"][padded] = network.value(
+                outputs.features, *buffer.send(["open_hands"], padded)
+            )
+        log_chances = algorithm.explore(decisions, outputs, own_lots).float()
+        drawn = (buffer.host[name][at] for name in ("actions", "choices", "log_probabilities"))
+        chances = log_chances.softmax(1).numpy(force=True)
+        _draw_moves(self.env.records, rows, chances, rng.random(len(rows)), *drawn, actions)
+
+    def _describe(self, rows: Array, at: slice, lots: Array) -> None:
+        algorithm, records = self._algorithm, self.env.records
+        host = {name: column[at] for name, column in self.buffer.host.items()}
+        seats, by_slot = self._seats[at], reads_slots(self.env.encoder)
+        _note_turns(records, rows, lots, self._rows[at], seats, host["lots"], host["further_tricks"])
+        self.env.observe(seats, rows=rows, out=host["observations"])
+        if by_slot and not algorithm.network.sees_scores:
+            host["observations"][:, SCORE_FEATURES] = 0
+
+        def describe(share: slice) -> None:
+            describe_choices(
+                records, rows[share], by_slot, *(host[name][share] for name in Decisions._fields[1:])
+            )
+            if algorithm.uses_critic:
+                fill_open_hands(records, rows[share], host["open_hands"][share])
+            if algorithm.config.belief_weight:
+                fill_holders(records, rows[share], host["holders"][share])
+
+        self._engine.run(describe, len(rows))
+
+    def _look_back(self, finished: TableArray, count: int) -> None:
+        """Give each decision what came of it."""
+        config, host = self._algorithm.config, self.buffer.host
+        rows, seats = self._rows[:count], self._seats[:count]
+        outcomes = hand_outcomes(finished, REWARDS.index(config.reward), config.margin_weight)
+        host["outcomes"][:count] = outcomes[rows, seats] / POINTS_PER_UNIT
+        host["further_tricks"][:count] += finished["tricks"][rows, seats]
+        _link_decisions(rows, seats, np.full(outcomes.shape, LAST), host["following"])
+        self.buffer.send(_WRITTEN_LAST, slice(count))
 
 
-@torch.no_grad()
-def _sample(
-    records: Array, rows: Array, network: Network, rng: np.random.Generator
-) -> tuple[Decisions, Moves]:
-    count, padded = len(rows), padded_length(max(len(rows), 1))
-    decisions = Decisions.at(records, rows, network.sees_scores, padded)
-    open_hands, holders = open_hands_at(records, rows, padded)
-    outputs = network(decisions)
-    values = network.value(outputs.hidden, network.on_device(open_hands))[:count].cpu().numpy()
-    log_policy = outputs.log_policy[:count].cpu().numpy()
+@compiled
+def _note_turns(
+    tables: TableArray,
+    rows: Array,
+    lots: Array,
+    own_rows: Array,
+    seats: Array,
+    own_lots: Array,
+    further: Array,
+) -> None:
+    """`further` starts at minus the tricks so far, and gains the seat's total when the hand ends."""
+    for index, row in enumerate(rows):
+        seat = tables[row].seat
+        own_rows[index], seats[index], own_lots[index] = row, seat, lots[row, seat]
+        further[index] = -tables[row].tricks[seat]
 
-    totals = np.exp(log_policy).cumsum(1)
-    choices = (totals > rng.random((count, 1)) * totals[:, -1:]).argmax(1)
-    seats = records["seat"][rows]
-    moves = Moves(
-        rows=rows,
-        seats=seats,
-        choices=choices,
-        log_probabilities=log_policy[np.arange(count), choices],
-        values=values,
-        tricks_so_far=records["tricks"][rows, seats],
-        open_hands=open_hands[:count],
-        holders=holders[:count],
-    )
-    return Decisions(*(array[:count] for array in decisions)), moves
+
+@compiled
+def _draw_moves(
+    tables: TableArray,
+    rows: Array,
+    chances: Array,
+    draws: Array,
+    open_actions: Array,
+    choices: Array,
+    log_probabilities: Array,
+    actions: Array,
+) -> None:
+    """Whatever the chances, NaN included, the move is legal."""
+    for index, row in enumerate(rows):
+        choice, draw = 0, draws[index]
+        for each in range(chances.shape[1]):
+            if draw >= 0 and chances[index, each] > 0 and open_actions[index, each] >= 0:
+                choice = each
+            draw -= chances[index, each]
+        choices[index], log_probabilities[index] = choice, np.log(chances[index, choice])
+        actions[row] = relabel_action(open_actions[index, choice], first_suit(tables[row], True))
+
+
+@compiled
+def _close_hands(hand_done: Array, bids: Array, tricks: Array, finished: TableArray, playing: Array) -> int:
+    """Note the hands that have ended, move the other tables to the front of `playing`, and count those."""
+    still_playing = 0
+    for row in playing:
+        if hand_done[row]:
+            for seat in range(finished[row].players):
+                finished[row].bids[seat], finished[row].tricks[seat] = bids[row, seat], tricks[row, seat]
+        else:
+            playing[still_playing] = row
+            still_playing += 1
+    return still_playing
+
+
+@compiled
+def _link_decisions(rows: Array, seats: Array, latest: Array, following: Array) -> None:
+    for index in range(len(rows) - 1, -1, -1):
+        following[index] = latest[rows[index], seats[index]]
+        latest[rows[index], seats[index]] = index

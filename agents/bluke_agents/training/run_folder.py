@@ -2,23 +2,28 @@
 
 import contextlib
 import io
+import itertools
 import json
 import pickle
 import time
 import zipfile
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import filelock
 import torch
 
-from bluke_agents.learning.weights import VERSIONS, WEIGHTS_FILE, check_versions
+from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation
+from bluke_agents.learning.weights import WEIGHTS_FILE, check_versions
 from bluke_env import BlukeError
 from bluke_env.files import write_whole
+from bluke_env.kernel import RULES_VERSION
 
 RUNS = Path("runs")
 METRICS_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 class RunFolder:
@@ -60,7 +65,7 @@ class RunFolder:
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()
-        torch.save(VERSIONS | state, content)
+        torch.save(state, content)
         write_whole(self.checkpoint, content.getvalue())
 
     def load_checkpoint(self) -> dict[str, Any]:
@@ -72,15 +77,28 @@ class RunFolder:
                 if archive.testzip() is not None:
                     raise zipfile.BadZipFile
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            check_versions(state if isinstance(state, dict) else {})
+            state = _migrated(state) if isinstance(state, dict) else {}
+            check_versions(state, {"format_version": CHECKPOINT_FORMAT, "rules_version": RULES_VERSION})
         except BlukeError as error:
             raise BlukeError(f"{self.checkpoint}: {error}") from None
-        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError, OSError):
+        except (
+            zipfile.BadZipFile,
+            pickle.UnpicklingError,
+            RuntimeError,
+            ValueError,
+            EOFError,
+            OSError,
+            KeyError,
+        ):
             raise BlukeError(
                 f"{self.checkpoint} is damaged or is not a checkpoint; "
                 f"--init {self.weights} starts a new run from the run's weights"
             ) from None
         return state
+
+    def save_evaluations(self, results: list[Evaluation]) -> None:
+        content = {"format_version": EVALUATION_FORMAT, "evaluations": [asdict(each) for each in results]}
+        write_whole(self.evaluation, json.dumps(content, indent=2))
 
     def append_metrics(self, row: dict[str, float]) -> None:
         with self.metrics.open("a", encoding="utf-8") as file:
@@ -99,8 +117,22 @@ class RunFolder:
         write_whole(self.metrics, "".join(json.dumps(row) + "\n" for row in rows))
 
 
+def _migrated(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had room for one network and one algorithm."""
+    if checkpoint.get("format_version") != 1:
+        return checkpoint
+    trainer = dict(checkpoint["trainer"])
+    adam, muon = trainer["optimizers"]
+    trainer["modules"] = {"network": trainer.pop("network")}
+    trainer["optimizers"], trainer["algorithm"] = {"optimizer": {"adam": adam, "muon": muon}}, [{}]
+    return checkpoint | {"format_version": 2, "trainer": trainer}
+
+
 def new_run_path(name: str) -> Path:
-    return RUNS / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    """Runs that begin within a second, as in a sweep, are numbered."""
+    path = RUNS / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
 
 def latest_run_path() -> Path:

@@ -9,20 +9,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from bluke_agents.agent import BatchAgent
 from bluke_agents.arena.evaluation import evaluate
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.learning.weights import save_weights
-from bluke_agents.specs import make_batch_agent
-from bluke_agents.training.algorithms.ppo import DivergedError
+from bluke_agents.learning.weights import check_versions, save_weights, versions_of
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
+from bluke_agents.training.hardware import one_torch_thread
 from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
-from bluke_agents.training.trainer import Trainer
+from bluke_agents.training.run_folder import CHECKPOINT_FORMAT
+from bluke_agents.training.trainer import DivergedError, Trainer
+from bluke_env import BlukeError
 from bluke_env.files import write_whole
 
 Row = dict[str, float]
@@ -42,15 +40,17 @@ class Session:
 
     def __init__(self, plan: Plan, ranks: Ranks) -> None:
         self._plan, self._config, self._folder, self._ranks = plan, plan.config, plan.folder, ranks
-        if plan.checkpoint is None and ranks.writes:
-            plan.folder.check_unused()
-        if plan.config.threads is not None:
-            torch.set_num_threads(plan.config.threads)
-        self._rival: BatchAgent = make_batch_agent(plan.config.rating_opponent)
-        self.trainer = Trainer(plan.config, ranks, fresh=plan.checkpoint is None)
+        ranks.use(plan.config.device)
+        self._rival = plan.parts.agent(plan.config.rating_opponent)
+        self.trainer = Trainer(plan.config, ranks, plan.checkpoint is None, plan.parts, plan.first)
         self._tally = _Tally()
+        self.was_interrupted = False
         if plan.checkpoint is not None:
-            self.trainer.load_state(plan.checkpoint["trainer"])
+            try:
+                check_versions(plan.checkpoint, self._versions())
+                self.trainer.load_state(plan.checkpoint["trainer"])
+            except BlukeError as error:
+                raise BlukeError(f"{plan.folder.checkpoint}: {error}") from None
             self._tally = _Tally(**plan.checkpoint["tally"])
 
     @property
@@ -59,17 +59,27 @@ class Session:
         by_time = self._tally.seconds / 60 / self._config.minutes if self._config.minutes else 0.0
         return min(max(by_updates, by_time), 1.0)
 
-    def run(self, report: Callable[[float, Row], None]) -> bool:
-        """Train, calling `report(progress, figures)` after each update. False if it was interrupted."""
+    def run(self, report: Callable[[float, Row], Any]) -> bool:
+        """Train, and return whether the run finished.
+
+        Rank 0 calls `report(progress, figures)` for each logged row. A true result saves and stops.
+        """
         with contextlib.ExitStack() as stack:
             interrupted = stack.enter_context(_noting_interrupts())
+            stack.enter_context(one_torch_thread())
             log = stack.enter_context(self._logging()) if self._ranks.writes else None
             self._save()
             try:
-                for row in self._updates(interrupted):
+                for row in self._updates():
                     if log is not None:
                         log(row)
-                        report(self.progress, row)
+                    is_enough = log is not None and report(self.progress, dict(row))
+                    stops, interrupts = zip(
+                        *self._ranks.gather((bool(is_enough), interrupted.is_set())), strict=True
+                    )
+                    self.was_interrupted = any(interrupts)
+                    if any(stops) or self.was_interrupted:
+                        break
             except DivergedError as error:
                 raise DivergedError(f"{error}; {self._folder.checkpoint} keeps the last good state") from None
             self._save()
@@ -79,21 +89,19 @@ class Session:
                 )
         return self.progress == 1
 
-    def _updates(self, interrupted: threading.Event) -> Iterator[Row]:
+    def _updates(self) -> Iterator[Row]:
         tally, ratings = self._tally, self._config.ratings
         if ratings and self.trainer.updates == 0:
             yield self._position() | self._rate()
-        saved_at, started, stop = tally.seconds, None, False
-        while self.progress < 1 and not stop:
+        saved_at, started = tally.seconds, None
+        while self.progress < 1:
             progress = self.progress
             figures = self.trainer.update(progress)
             # The clock starts after this process's first update, which may have had to compile.
             started = time.perf_counter() - tally.seconds if started is None else started
-            reports = self._ranks.gather(
-                (time.perf_counter() - started, figures["batch_choices"], interrupted.is_set())
-            )
-            clocks, choices, interrupts = zip(*reports, strict=True)
-            tally.seconds, tally.choices, stop = clocks[0], tally.choices + sum(choices), any(interrupts)
+            reports = self._ranks.gather((time.perf_counter() - started, figures["batch_choices"]))
+            clocks, choices = zip(*reports, strict=True)
+            tally.seconds, tally.choices = clocks[0], tally.choices + sum(choices)
             rating = self._rate() if int(self.progress * ratings) > int(progress * ratings) else {}
             yield self._position() | figures | rating
             if tally.seconds - saved_at >= self._config.checkpoint_seconds:
@@ -111,7 +119,7 @@ class Session:
         """Margins against the rating opponent, always on the same deals. The best so far is kept."""
         if not self._ranks.writes:
             return {}
-        agent, config = NetworkAgent(weights=self.trainer.network), self._config
+        agent, config = self.trainer.agent(), self._config
         options = config.rule_options() | {"deals": config.rating_deals, "seed": _RATING_SEED}
         results = [
             evaluate(agent, self._rival, num_players=each, **options) for each in sorted({*config.players})
@@ -120,7 +128,7 @@ class Session:
         rating = statistics.fmean(100 * each.win_rate if plays_to_win else each.margin for each in results)
         if rating > self._tally.best_rating:
             self._tally.best_rating = rating
-            save_weights(self.trainer.network, self._folder.best_weights, self._provenance())
+            save_weights(agent.network, self._folder.best_weights, self._provenance())
         row = {"rating": rating}
         for each in results:
             row[f"margin_{each.players}"] = each.margin
@@ -131,12 +139,21 @@ class Session:
         state = self.trainer.state()
         if self._ranks.writes:
             settings = {"config": self._config.model_dump(), "file_settings": self._plan.file_settings}
-            self._folder.save_checkpoint({"trainer": state, "tally": asdict(self._tally), **settings})
-            write_whole(self._folder.config, config_toml(self._config))
-            save_weights(self.trainer.network, self._folder.weights, self._provenance())
+            self._folder.save_checkpoint(
+                {"trainer": state, "tally": asdict(self._tally), **settings, **self._versions()}
+            )
+            write_whole(self._folder.config, config_toml(self._config, self._plan.ignored))
+            save_weights(self.trainer.agent().network, self._folder.weights, self._provenance())
+
+    def _versions(self) -> dict[str, Any]:
+        return versions_of(self.trainer.network.encoder) | {"format_version": CHECKPOINT_FORMAT}
 
     def _provenance(self) -> dict[str, Any]:
-        return self._position() | self._config.rule_options() | {"reward": self._config.reward}
+        return (
+            self._position()
+            | self._config.rule_options()
+            | self._config.model_dump(include={"reward", "algorithm"})
+        )
 
     @contextlib.contextmanager
     def _logging(self) -> Iterator[Callable[[Row], None]]:

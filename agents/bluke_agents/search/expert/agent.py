@@ -53,13 +53,13 @@ class ExpertAgent(BatchAgent):
 
     def _search(self, views: TableArray) -> int:
         network, plays_to_win = self._policy.network, self._policy.sees_scores
-        decisions = Decisions.at(views, ONLY_ROW, plays_to_win)
+        decisions = Decisions.at(views, ONLY_ROW, network.encoder, plays_to_win)
         outputs = network(decisions)
-        candidates = _candidates(views, decisions.actions[0], outputs.log_policy[0].exp().numpy())
+        candidates = _candidates(views, decisions.actions[0].numpy(), outputs.log_policy[0].exp().numpy())
         if len(candidates) == 1:
             return candidates[0]
         policy = new_policy(self._weights, plays_to_win)
-        chain = start_chain(views, network.belief(outputs.hidden)[0].sigmoid().numpy(), policy)
+        chain = start_chain(views, network.belief(outputs.features)[0].sigmoid().numpy(), policy)
         bar = _BAR_FOR_CARD if views["phase"][0] == PLAYING else _BAR_FOR_BID
         return self._race(np.array(candidates), chain, policy, bar)
 
@@ -80,7 +80,7 @@ class ExpertAgent(BatchAgent):
 
 def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:
     """The network's choice, then its next best. Cards that play alike count as one."""
-    actions, policy = actions[actions != NO_ACTION], policy[actions != NO_ACTION]
+    actions, policy = actions[actions != NO_ACTION].astype(np.int64), policy[actions != NO_ACTION]
     starts_group = np.ones(len(actions), np.int64)
     if views["phase"][0] == PLAYING:
         starts_group = _distinct_cards(views) >> actions & 1

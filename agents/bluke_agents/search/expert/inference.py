@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from bluke_agents.learning.body import Perceptron
 from bluke_agents.learning.choices import MAX_CHOICES, NUM_SCORES, write_choices
+from bluke_agents.learning.decisions import reads_slots
 from bluke_agents.learning.network import LOGITS_PER_POINT, Network
+from bluke_env import BlukeError
 from bluke_env.kernel import (
     BIDDING,
     MAX_HAND_SIZE,
@@ -64,10 +67,13 @@ def weights_of(network: Network) -> Weights:
     def with_bias(weight: Tensor, bias: Tensor) -> Array:
         return np.vstack([weight.numpy(force=True).T, bias.numpy(force=True)])
 
-    embed, width = with_bias(network.embed.weight, network.embed.bias), network.shape.width
+    body = network.body
+    if not (isinstance(body, Perceptron) and reads_slots(network.encoder)):
+        raise BlukeError("expert searches only with the built-in network on the slots encoder")
+    embed, width = with_bias(body.embed.weight, body.embed.bias), network.shape.width
     largest_sum = max(embed.clip(min=0).sum(0).max(), -embed.clip(max=0).sum(0).min(), 1e-6)
     unit = float(largest_sum) / (np.iinfo(np.int16).max - len(embed))
-    layers = np.array([with_bias(*layer.parameters()) for layer in network.layers], np.float32)
+    layers = np.array([with_bias(*layer.parameters()) for layer in body.layers], np.float32)
     return Weights(
         _aligned(np.rint(embed / unit).astype(np.int16)),
         unit,
@@ -132,7 +138,7 @@ def _consult(policy: Policy, table: Table) -> int:
     """Fill `policy.actions`, and return the row of the memo that has their logits. Positions recur."""
     choices = count(legal_choices(table))
     write_slots(table, table.seat, policy.sees_scores, policy.features)
-    write_choices(table, policy.actions, policy.scorers)
+    write_choices(table, True, policy.actions, policy.scorers)
     key = _key(policy, choices)
     row = key >> 64 - _MEMO_BITS & below(_MEMO_BITS)
     if policy.memo_keys[row] != key:

@@ -1,1 +1,1 @@
-"""Learning algorithms, one to a file."""
+"""The built-in algorithms. Each is the class in the file of its name."""

@@ -1,0 +1,66 @@
+"""What an algorithm learns from: the learner's real choices in one hand at every table."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bluke_agents.learning.decisions import Decisions
+from bluke_env.kernel import Array, compiled
+
+LAST = -1  # in `Batch.following`
+
+
+class Batch(NamedTuple):
+    """A row for each decision, on the training device. Forced moves and opponents' moves are left out.
+
+    The next update reuses its memory, so keep only what `take` returns.
+    """
+
+    decisions: Decisions
+    choices: Tensor  # the column of `decisions.actions` that was played
+    log_probabilities: Tensor  # of that choice, when it was made
+    values: Tensor  # the critic's, at that time
+    outcomes: Tensor  # what the hand turned out to be worth to the seat, in units of 20 points
+    further_tricks: Tensor  # that the seat went on to take
+    following: Tensor  # the row of the same seat's next decision in the hand, or -1
+    lots: Tensor  # from 0 to 1, drawn once for each seat in each hand
+    open_hands: Tensor  # for the critic alone
+    holders: Tensor  # for the belief's loss alone
+
+    @property
+    def size(self) -> int:
+        return len(self.choices)
+
+    def take(self, rows: Tensor) -> Self:
+        """A copy of some rows. Its `following` still counts the rows of the whole batch."""
+        decisions = Decisions(*(column.index_select(0, rows) for column in self.decisions))
+        return self._make([decisions, *(column.index_select(0, rows) for column in self[1:])])
+
+    def chosen(self, by_choice: Tensor) -> Tensor:
+        """From `[row, choice]`, the entry of each row's own choice."""
+        return by_choice.gather(1, self.choices[:, None]).squeeze(1)
+
+    def returns(self, gae_lambda: float) -> Tensor:
+        """λ-returns along each seat's own decisions, to its outcome. Nothing is discounted."""
+        returns = self.outcomes.to("cpu", copy=True)
+        _mix_returns(
+            self.following.numpy(force=True), self.values.numpy(force=True), gae_lambda, returns.numpy()
+        )
+        return returns.to(self.outcomes.device)
+
+    def explained_variance(self) -> float:
+        """The share of the outcomes' variance that the critic foresaw: 1 at best, 0 for a constant guess."""
+        spread, missed = (
+            torch.var(each, correction=0) for each in (self.outcomes, self.outcomes - self.values)
+        )
+        return float(1 - missed / spread) if spread > 0 else 0.0
+
+
+@compiled
+def _mix_returns(following: Array, values: Array, gae_lambda: float, returns: Array) -> None:
+    for row in range(len(returns) - 1, -1, -1):
+        later = following[row]
+        if later != LAST:
+            returns[row] = values[later] + np.float32(gae_lambda) * (returns[later] - values[later])

@@ -1,0 +1,64 @@
+"""Where a run computes: its ranks, device, precision and threads."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import joblib
+import torch
+
+from bluke_agents.learning.precision import has_fast_bfloat16
+from bluke_agents.training.config import TrainConfig
+from bluke_agents.training.ranks import Ranks
+from bluke_env.kernel import Workers
+
+
+class Hardware:
+    """Each thread takes a share of the tables or of a minibatch, and runs PyTorch alone.
+
+    PyTorch's own threads would meet after every operation and wait by spinning, which gains little on
+    small layers and is ruinous when another program holds a core.
+    """
+
+    def __init__(self, config: TrainConfig, ranks: Ranks) -> None:
+        self.ranks, self.device = ranks, ranks.device
+        automatic = config.precision == "auto" and has_fast_bfloat16(self.device)
+        self.bfloat16 = automatic or config.precision == "bfloat16"
+        self.threads = config.threads or _free_cores()
+        self.workers = Workers(self.threads if self.device.type == "cpu" else 1)
+
+    def mixed_precision(self, enabled: bool = True) -> Any:
+        if not self.bfloat16:
+            return contextlib.nullcontext()
+        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+
+    def shares(self, rows: int, least: int) -> int:
+        """How many threads can each be given at least `least` rows."""
+        return max(min(self.workers.threads, rows // least), 1)
+
+    @contextlib.contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Dropout draws from torch's global generators, which are put back afterwards."""
+        on_gpu = self.device.type == "cuda"
+        with torch.random.fork_rng(devices=[self.device] if on_gpu else []):
+            torch.default_generator.manual_seed(seed)
+            if on_gpu:
+                torch.cuda.default_generators[self.device.index].manual_seed(seed)
+            yield
+
+
+def _free_cores() -> int:
+    """This rank's share of the cores that affinity, a container's limit and OMP_NUM_THREADS allow."""
+    ranks_here = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    return max(min(joblib.cpu_count() // ranks_here, torch.get_num_threads()), 1)
+
+
+@contextlib.contextmanager
+def one_torch_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    with contextlib.ExitStack() as restore:
+        if threads > 1:  # setting it, even to the same number, discards torch's compiled kernels
+            torch.set_num_threads(1)
+            restore.callback(torch.set_num_threads, threads)
+        yield
