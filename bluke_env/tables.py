@@ -142,7 +142,7 @@ def checked_actions(actions: Any, count: int) -> Array:
         raise IllegalActionError(f"actions must be an array of {count} integers: {error}") from None
     if array.shape != (count,):
         raise IllegalActionError(f"actions must have shape ({count},), one for each table, not {array.shape}")
-    if array.dtype.kind not in "iu":
+    if array.dtype.kind not in "iu" and count:
         raise IllegalActionError(
             f"actions must be integers, not {array.dtype}: {np.array2string(array, threshold=8)}"
         )

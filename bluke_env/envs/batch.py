@@ -109,7 +109,7 @@ class BatchEnv:
     ) -> BatchStep:
         """Start a new match. A list gives each table the seed that `env().reset` would take.
 
-        `hands_played[table]` and `scores[table, seat]` take up the matches part of the way through.
+        `hands_played`, one number or one for each table, and `scores[table, seat]` take up matches midway.
         """
         tables, chosen = self._tables, self._rows(rows, needs_reset=rows is not None)
         seeds = self._seeds(seed, chosen)
@@ -128,7 +128,7 @@ class BatchEnv:
 
     def step(self, actions: Any, *, rows: Any = None, observe: bool = True) -> BatchStep:
         """Make one move at each table. With `observe=False`, the observations and masks have no rows."""
-        chosen = self._rows(rows)
+        chosen, observe = self._rows(rows), checked_flag("observe", observe)
         plain = self._checker.plain_legal_actions(chosen, actions)
         observes_blocks = observe and rows is None
         finished: dict[int, MatchLog] = {}
@@ -178,7 +178,7 @@ class BatchEnv:
         return slots
 
     def random_actions(self) -> Array:
-        """A uniformly random legal action for each table. Drawing them changes no deal."""
+        """A uniformly random legal action for each table that has one. Drawing them changes no deal."""
         records, actions = self._tables.records, np.empty(len(self._rows(None)), np.int64)
         self._workers.run(lambda rows: fill_random_actions(records[rows], actions[rows]), self.num_envs)
         if self.canonical_suits:

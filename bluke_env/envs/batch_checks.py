@@ -12,7 +12,7 @@ from bluke_env.engine.scoring import MAX_SCORE
 from bluke_env.engine.state import MATCH_OVER, MAX_PLAYERS, Array, TableArray
 from bluke_env.envs.options import Options, warn_of_substitution
 from bluke_env.envs.workers import Workers
-from bluke_env.errors import BlukeError
+from bluke_env.errors import BlukeError, IllegalActionError
 from bluke_env.game import illegal_action
 from bluke_env.tables import Tables, checked_actions
 from bluke_env.view import view_of
@@ -47,6 +47,10 @@ class ActionChecker:
             if not refused:
                 return self._substitute(rows, plain.copy())
         row, action = rows[min(refused)], actions[min(refused)]
+        if records["phase"][row] == MATCH_OVER:
+            raise IllegalActionError(
+                f"table {row}: the match is over; leave it out with step(rows=...), or call reset(rows=...)"
+            )
         view = view_of(records[row:], int(records["seat"][row]))
         legal = (canonical_view(view) if canonical else view).legal_actions
         raise illegal_action(view.seat, action, legal, f"table {row}: ")
@@ -69,12 +73,7 @@ def checked_rows(rows: Any, count: int) -> Array:
 
 
 def checked_seats(seats: Any, tables: TableArray, rows: Array) -> Array:
-    array = _integers("seats", seats)
-    array = np.full(len(rows), array) if array.ndim == 0 else array
-    if array.shape != rows.shape:
-        raise BlukeError(
-            f"seats must be one seat, or {len(rows)}, one for each table, not shape {array.shape}"
-        )
+    array = _one_for_each("seats", seats, len(rows))
     if (index := _first_absent(tables, rows, array)) >= 0:
         raise BlukeError(f"table {rows[index]} has no seat {array[index]}")
     return array
@@ -91,9 +90,12 @@ def checked_buffer(out: Any, shape: tuple[int, ...], dtype: Any) -> Array:
 
 def checked_progress(hands_played: Any, limits: Array, scores: Any, players: Array) -> tuple[Array, Array]:
     """Hands played under each table's limit, and `scores[table, seat]` with 0 for the unused seats."""
-    hands = _integers("hands_played", hands_played)
-    if hands.shape != limits.shape or ((hands < 0) | (hands >= limits)).any():
-        raise BlukeError("hands_played must leave each table a hand of its match with a move to ask for")
+    hands = _one_for_each("hands_played", hands_played, len(limits))
+    if (refused := np.flatnonzero((hands < 0) | (hands >= limits))).size:
+        raise BlukeError(
+            f"hands_played must be from 0 to {limits[refused[0]] - 1}, which leaves a move to ask for, "
+            f"not {hands[refused[0]]}"
+        )
     padded = np.zeros((len(hands), MAX_PLAYERS), np.int64)
     if scores is not None:
         given = _integers("scores", scores)
@@ -108,6 +110,17 @@ def checked_progress(hands_played: Any, limits: Array, scores: Any, players: Arr
     return hands, padded * (np.arange(MAX_PLAYERS) < players[:, None])
 
 
+def _one_for_each(name: str, values: Any, count: int) -> Array:
+    array = _integers(name, values)
+    if array.ndim == 0:
+        return np.full(count, array)
+    if array.shape != (count,):
+        raise BlukeError(
+            f"{name} must be one number, or {count}, one for each table, not shape {array.shape}"
+        )
+    return array
+
+
 def _integers(name: str, values: Any) -> Array:
     try:
         array = np.asarray(values)
@@ -115,6 +128,8 @@ def _integers(name: str, values: Any) -> Array:
         raise BlukeError(f"{name} must be an array of integers: {error}") from None
     if array.dtype.kind not in "iu" and array.size:
         raise BlukeError(f"{name} must be integers, not {array.dtype}")
+    if array.dtype == np.uint64 and array.max(initial=0) >= 2**63:  # it would wrap to a negative number
+        raise BlukeError(f"{name} cannot hold {array.max()}")
     return np.array(array, np.int64, order="C")
 
 

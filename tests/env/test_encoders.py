@@ -6,7 +6,7 @@ import pytest
 
 import bluke_env
 from bluke_env import BlukeError, Encoder, Field, Layout, Rules
-from bluke_env.encoders import make_encoder
+from bluke_env.encoders import BUILT_IN, make_encoder
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from bluke_env.encoders.suits import canonical_view
 from helpers import EVERY_VARIANT, pick, positions
@@ -102,7 +102,7 @@ def test_an_observation_decodes_back_to_the_view(name, canonical):
             np.testing.assert_array_equal(env.encoder.encode(view), seen["observation"])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_hidden_cards_do_not_leak(name):
     changed = 0
     for rules in EVERY_VARIANT[::7]:
@@ -117,7 +117,7 @@ def test_hidden_cards_do_not_leak(name):
     assert changed > 500
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_rotating_the_seats_changes_nothing(name):
     envs = [bluke_env.env(num_players=3, hand_sizes=[4, 3], encoder=name) for _ in range(3)]
     for dealer, env in enumerate(envs):
@@ -173,7 +173,12 @@ def test_the_state_holds_every_hand():
 
 @pytest.mark.parametrize(
     ("name", "digest"),
-    [("compact", "a106f1441e954720"), ("history", "a3b054278c102d73"), ("planes", "a3279f099f820dab")],
+    [
+        ("compact", "a106f1441e954720"),
+        ("history", "a3b054278c102d73"),
+        ("planes", "a3279f099f820dab"),
+        ("slots", "7a375a74f1a367bb"),
+    ],
 )
 def test_golden_observations_pin_version_0(name, digest):
     encoder, hashed = make_encoder(name), hashlib.sha256()
