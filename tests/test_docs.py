@@ -5,6 +5,8 @@ import pytest
 from bluke_agents.training.config import TrainConfig
 from bluke_env.encoders import BUILT_IN
 from bluke_env.encoders.full_state import STATE_LAYOUT
+from bluke_env.encoders.slots import SEAT, SIGNS, SITUATION
+from bluke_env.encoders.standings import LEAD
 from helpers import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,6 +41,12 @@ def test_the_encoder_tables_are_true(name):
     assert f"| `{name}` | {encoder.version} | {' × '.join(map(str, encoder.layout.shape))} |" in page
     for layout in (encoder.layout, STATE_LAYOUT):
         assert set(layout.markdown().splitlines()) <= set(page.splitlines())
+
+
+def test_the_tables_of_the_groups_within_slots_are_true():
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#)", text_of("encoders.md"), re.DOTALL | re.MULTILINE))
+    for name, layout in {"Signs": SIGNS, "Seat": SEAT, "Situation": SITUATION, "Lead": LEAD}.items():
+        assert layout.markdown() in sections[name]
 
 
 def settings_table():
