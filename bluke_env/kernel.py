@@ -5,10 +5,18 @@ this package, and may change with it; other programs should keep to the names in
 """
 
 from bluke_env.encoders import make_encoder
-from bluke_env.encoders.slot_order import cards_in_play, place_of, slot_of, slotted, suit_order
+from bluke_env.encoders.base import observations_at
+from bluke_env.encoders.slot_order import (
+    cards_in_play,
+    fill_action_slots,
+    place_of,
+    slot_of,
+    slotted,
+    suit_order,
+)
 from bluke_env.encoders.slots import SCORE_FEATURES, SLOTS, write_slots
 from bluke_env.encoders.standings import hand_weight, weight_from
-from bluke_env.encoders.suits import canonical_view, plain_action, relabel_action, relabel_actions
+from bluke_env.encoders.suits import fill_plain_actions, relabel_action, relabel_actions
 from bluke_env.encoders.writing import fill_masks, write_bits
 from bluke_env.engine.actions import CUT, NUM_ACTIONS, TAP, bid_action, bid_of, is_bid
 from bluke_env.engine.batch import apply_actions, fill_random_actions, play_random_matches
@@ -118,7 +126,6 @@ __all__ = [
     "bid_made",
     "bid_of",
     "blank_table",
-    "canonical_view",
     "cards_above",
     "cards_beating",
     "cards_held",
@@ -133,7 +140,9 @@ __all__ = [
     "count_deals",
     "deal_unseen",
     "evaluation_seeds",
+    "fill_action_slots",
     "fill_masks",
+    "fill_plain_actions",
     "fill_random_actions",
     "first_action",
     "hand_margin",
@@ -147,8 +156,8 @@ __all__ = [
     "lowest_legal_action",
     "make_encoder",
     "new_deal_counts",
+    "observations_at",
     "place_of",
-    "plain_action",
     "play_random_matches",
     "playable_cards",
     "points",

@@ -18,6 +18,7 @@ LAYERS = [
     ["bluke_env.envs"],
     ["bluke_env.record"],
     ["bluke_env", "bluke_env.kernel", "bluke_env.telling"],
+    ["bluke_agents.tensors"],
     [
         f"bluke_agents.{name}"
         for name in ("agent", "outside", "baselines", "search", "learning", "specs", "seating")

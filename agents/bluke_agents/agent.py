@@ -1,7 +1,9 @@
 """What an agent is: anything with `act(view)`. Built-in agents also act on whole batches."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from typing import Protocol, runtime_checkable
+from collections.abc import Iterator
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -37,6 +39,7 @@ class BatchAgent(ABC):
     """
 
     thinks_long = False  # whether a move takes so long that small batches are as fast
+    runs_python = False  # whether a move calls a user's code, which threads must not do at the same time
 
     def __init__(self, seed: int = 0) -> None:
         self._key = np.uint64(substream(np.uint64(checked_seed(seed)), AGENTS_STREAM))
@@ -69,33 +72,66 @@ class FixedAgent(BatchAgent):
         return np.eye(1, NUM_ACTIONS, self.act(view))[0]
 
 
-class GuestAgent(BatchAgent):
-    """A user's agent, asked one view at a time and held to the rules."""
+class ModelAgent(ABC):
+    """A user's model. Once seated, it is asked about many views in one call, and checks its own answers."""
 
-    thinks_long = True
+    batched = True  # whether the model itself takes them together
+
+    def __init__(self) -> None:
+        self._moves = 0
+
+    @abstractmethod
+    def choose(self, views: TableArray, name: str) -> Array:
+        """A legal action for each view. `name` is what errors call the agent."""
+
+    def act(self, view: PlayerView) -> int:
+        views = views_to_act(view)
+        views["rng"] = substream(np.uint64(self._moves), AGENTS_STREAM)
+        self._moves += 1
+        return int(self.choose(views, type(self).__name__)[0])
+
+
+class GuestAgent(BatchAgent):
+    """A user's agent, held to the rules. All but models are asked one view at a time."""
+
+    runs_python = True
 
     def __init__(self, agent: Agent, name: str) -> None:
         super().__init__()
         self.agent, self.name = agent, name
+        # A subclass with an `act` of its own must be heard through it.
+        self._model = agent if isinstance(agent, ModelAgent) and type(agent).act is ModelAgent.act else None
+        self.thinks_long = self._model is None or not self._model.batched
 
     def act(self, view: PlayerView) -> int:
-        try:
+        with blaming(self.name, view):
             choice = self.agent.act(view)
-        except Exception as error:
-            raise AgentError(
-                f"agent {self.name!r} raised {type(error).__name__}: {error} ({describe_position(view)})"
-            ) from error
         action = as_integer(choice)
         if action is None or action not in view.legal_actions:
-            chosen = repr(choice) if action is None else describe_actions([action])
-            raise AgentError(
-                f"agent {self.name!r} chose the illegal action {chosen} ({describe_position(view)})"
-            )
+            raise illegal_choice(self.name, choice, describe_position(view))
         return action
 
     def _choose(self, views: TableArray) -> Array:
+        if self._model is not None:
+            return self._model.choose(views, self.name)
         seats = views["seat"].tolist()
         return np.array([self.act(view_of(views[row:], seat)) for row, seat in enumerate(seats)], np.int64)
+
+
+@contextlib.contextmanager
+def blaming(name: str, where: PlayerView | TableArray) -> Iterator[None]:
+    """Name the agent and the position, or the first of many, in whatever a user's code raises."""
+    try:
+        yield
+    except Exception as error:
+        position = describe_position(where) if isinstance(where, PlayerView) else position_at(where)
+        raise AgentError(f"agent {name!r} raised {type(error).__name__}: {error} ({position})") from error
+
+
+def illegal_choice(name: str, choice: Any, position: str) -> AgentError:
+    action = as_integer(choice)
+    chosen = " ".join(repr(choice).split()) if action is None else describe_actions([action])
+    return AgentError(f"agent {name!r} chose the illegal action {chosen} ({position})")
 
 
 def views_to_act(view: PlayerView) -> TableArray:
@@ -116,3 +152,7 @@ def describe_position(view: PlayerView) -> str:
         f"holding {' '.join(map(action_name, view.hand))}, trick {trick}; "
         f"legal actions: {describe_actions(view.legal_actions)}"
     )
+
+
+def position_at(views: TableArray) -> str:
+    return describe_position(view_of(views, int(views["seat"][0])))

@@ -1,31 +1,190 @@
 """Agents from models that were trained elsewhere."""
 
+import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from bluke_env import PlayerView
+from bluke_agents.agent import AgentError, ModelAgent, blaming, illegal_choice, position_at, views_to_act
+from bluke_agents.tensors import as_array, call_model
+from bluke_env import BlukeError, PlayerView
 from bluke_env.errors import as_integer, checked_flag
-from bluke_env.kernel import NUM_ACTIONS, Array, canonical_view, make_encoder, plain_action
+from bluke_env.kernel import (
+    NUM_ACTIONS,
+    ONLY_ROW,
+    Array,
+    TableArray,
+    compiled,
+    fill_action_slots,
+    fill_masks,
+    fill_plain_actions,
+    make_encoder,
+    observations_at,
+    random_fraction,
+)
 
 
-class FunctionAgent:
-    """An agent from `policy(observation, mask) -> action`. Give the options that it was trained with."""
+class _ObservingAgent(ModelAgent):
+    """Shows a policy the observations and action ids that it was trained on."""
 
-    def __init__(
-        self, policy: Callable[[Array, Array], Any], encoder: Any = "compact", canonical_suits: bool = False
-    ) -> None:
+    def __init__(self, policy: Callable[..., Any], encoder: Any, canonical_suits: bool) -> None:
+        super().__init__()
+        if not callable(policy):
+            raise BlukeError(f"policy must be a function or a torch module, not {type(policy).__name__}")
         self._policy = policy
         self._encoder = make_encoder(encoder)
         self._canonical = checked_flag("canonical_suits", canonical_suits)
 
-    def act(self, view: PlayerView) -> int:
-        seen = canonical_view(view) if self._canonical else view
-        mask = np.zeros(NUM_ACTIONS, np.int8)
-        mask[list(seen.legal_actions)] = 1
-        choice = self._policy(np.asarray(self._encoder.encode(seen), np.float32), mask)
-        action = as_integer(choice)
-        if action is None or not 0 <= action < NUM_ACTIONS:
-            return choice  # for the caller to refuse in its own words
-        return plain_action(action, view.trump or 0) if self._canonical else action
+    def _observations(self, views: TableArray, rows: Array) -> Array:
+        return observations_at(self._encoder, views, rows, self._canonical).astype(np.float32, copy=False)
+
+    def _masks(self, views: TableArray) -> Array:
+        masks = np.empty((len(views), NUM_ACTIONS), np.int8)
+        fill_masks(views, np.arange(len(views)), views["seat"].copy(), self._canonical, masks)
+        return masks
+
+    def _plain(self, views: TableArray, rows: Array, actions: Array) -> Array:
+        plain = actions.astype(np.int64)
+        if self._canonical:
+            fill_plain_actions(views, rows, plain, plain)
+        return plain
+
+
+class FunctionAgent(_ObservingAgent):
+    """An agent from `policy(observation, mask) -> action`. Give the options that it was trained with.
+
+    With `batched=True` it is `policy(observations[B, ...], masks[B, 69]) -> actions[B]`.
+    """
+
+    def __init__(
+        self,
+        policy: Callable[[Array, Array], Any],
+        encoder: Any = "compact",
+        canonical_suits: bool = False,
+        batched: bool = False,
+    ) -> None:
+        super().__init__(policy, encoder, canonical_suits)
+        self.batched = checked_flag("batched", batched)
+
+    def choose(self, views: TableArray, name: str) -> Array:
+        rows, masks = np.arange(len(views)), self._masks(views)
+        with blaming(name, views):
+            observations = self._observations(views, rows)
+        ask = self._ask_at_once if self.batched else self._ask_in_turn
+        choices = ask(views, observations, masks.copy(), name)
+        actions = self._plain(views, rows, choices)
+        legal = (choices >= 0) & (choices < NUM_ACTIONS) & (masks[rows, choices % NUM_ACTIONS] > 0)
+        if not legal.all():
+            row = legal.argmin()
+            raise illegal_choice(name, actions[row], position_at(views[row:]))
+        return actions
+
+    def _ask_in_turn(self, views: TableArray, observations: Array, masks: Array, name: str) -> Array:
+        choices = np.empty(len(views), np.int64)
+        for row in range(len(views)):
+            with blaming(name, views[row:]):
+                choice = self._policy(observations[row], masks[row])
+            action = as_integer(choice)
+            if action is None or not 0 <= action < NUM_ACTIONS:
+                raise illegal_choice(name, choice, position_at(views[row:]))
+            choices[row] = action
+        return choices
+
+    def _ask_at_once(self, views: TableArray, observations: Array, masks: Array, name: str) -> Array:
+        with blaming(name, views):
+            answer = self._policy(observations, masks)
+        choices = _checked_answer(answer, "actions", (len(views),), name)
+        if choices.dtype.kind not in "iu":
+            shown = np.array2string(choices, threshold=8)
+            raise AgentError(f"agent {name!r} must return integer actions, not {choices.dtype}: {shown}")
+        return choices.astype(np.int64)
+
+
+class PolicyAgent(_ObservingAgent):
+    """An agent from `policy(observations[B, ...]) -> logits[B, 69]`, which it masks.
+
+    It plays the likeliest legal action or, above `temperature` 0, samples. A `torch.nn.Module` is given
+    tensors, and anything else NumPy arrays. With `by_slot`, a card's logit is the one at its place in
+    the `slots` encoder.
+    """
+
+    def __init__(
+        self,
+        policy: Callable[[Any], Any],
+        encoder: Any = "compact",
+        canonical_suits: bool = False,
+        temperature: float = 0,
+        *,
+        by_slot: bool = False,
+    ) -> None:
+        super().__init__(policy, encoder, canonical_suits)
+        if not isinstance(temperature, Real) or not 0 <= float(temperature) < math.inf:
+            raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
+        self.temperature = float(temperature)
+        self._by_slot = checked_flag("by_slot", by_slot)
+        if by_slot and self._encoder.name != "slots":
+            raise BlukeError(f"by_slot needs encoder='slots', not {self._encoder.name!r}")
+
+    def probabilities(self, view: PlayerView) -> Array:
+        """The chance that `act` takes each of the 69 actions."""
+        views = views_to_act(view)
+        masks = self._masks(views)
+        legal = np.flatnonzero(masks)
+        weights = np.ones(1)
+        if len(legal) > 1:
+            logits = self._masked_logits(views, ONLY_ROW, masks, type(self).__name__)[:, legal]
+            weights = self._weights(logits)[0] if self.temperature else np.eye(len(legal))[logits.argmax()]
+        return np.bincount(self._plain(views, 0 * legal, legal), weights / weights.sum(), NUM_ACTIONS)
+
+    def choose(self, views: TableArray, name: str) -> Array:
+        masks = self._masks(views)
+        choices = masks.argmax(1)
+        if len(rows := np.flatnonzero(masks.sum(1, np.int8) > 1)):
+            logits = self._masked_logits(views, rows, masks[rows], name)
+            choices[rows] = self._sample(views, rows, logits) if self.temperature else logits.argmax(1)
+        return self._plain(views, np.arange(len(views)), choices)
+
+    def _masked_logits(self, views: TableArray, rows: Array, masks: Array, name: str) -> Array:
+        with blaming(name, views[rows[0] :]):
+            answer = call_model(self._policy, self._observations(views, rows))
+        logits = _checked_answer(answer, "logits", masks.shape, name)
+        has_nan = np.isnan(logits).any(1)
+        if self._by_slot:
+            slots = np.tile(np.arange(NUM_ACTIONS), (len(views), 1))
+            fill_action_slots(views, self._canonical, slots)
+            logits = np.take_along_axis(logits, slots[rows], 1)
+        logits = np.where(masks, logits, -np.inf)
+        if (faulty := has_nan | ~np.isfinite(logits.max(1))).any():
+            index = faulty.argmax()
+            fault = (
+                "NaN among its logits" if has_nan[index] else "an infinite logit for its best legal action"
+            )
+            raise AgentError(f"agent {name!r} returned {fault} ({position_at(views[rows[index] :])})")
+        return logits
+
+    def _weights(self, logits: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp((logits.astype(np.float64) - logits.max(1, keepdims=True)) / self.temperature)
+
+    def _sample(self, views: TableArray, rows: Array, logits: Array) -> Array:
+        totals, draws = self._weights(logits).cumsum(1), np.empty(len(rows))
+        _fill_draws(views, rows, draws)
+        return (totals > draws[:, None] * totals[:, -1:]).argmax(1)
+
+
+def _checked_answer(answer: Any, what: str, shape: tuple[int, ...], name: str) -> Array:
+    array = as_array(answer)
+    if array is None or array.shape != shape:
+        found = f"a {type(answer).__name__}" if array is None else f"shape {array.shape}"
+        raise AgentError(
+            f"agent {name!r} must return {what} of shape {shape} for a batch of {shape[0]}, not {found}"
+        )
+    return array
+
+
+@compiled
+def _fill_draws(views: TableArray, rows: Array, draws: Array) -> None:
+    for index in range(len(rows)):
+        draws[index] = random_fraction(views[rows[index]])
