@@ -1,5 +1,6 @@
 """Each example runs briefly on its real library: no illegal move, and the returns are the game's own."""
 
+import ast
 import importlib
 import importlib.util
 import json
@@ -8,7 +9,9 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
+from bluke_env import BatchEnv
 from helpers import ROOT, python
 
 pytestmark = pytest.mark.filterwarnings("error:an illegal action")
@@ -104,6 +107,41 @@ def test_rllib_in_process(example, monkeypatch):
         (old != new).any()
         for old, new in zip(before, trainer.learner.module["shared"].parameters(), strict=True)
     )
+
+
+def test_selfplay_ppo_credits_each_seat_with_its_own_hand(example):
+    script = example("selfplay_ppo", "torch")
+    batch = BatchEnv(1, 0, num_players=3, hand_sizes=[4], encoder="slots", skip_forced=True, keep_games=True)
+    rollout, _ = script.play(batch, batch.reset(), script.Network(batch.encoder.layout.size, 8), 60)
+    hands = [game.score_sheet[0] for game in batch.finished_games()]
+    hand_of = (rollout.hand_done.cumsum(0) - rollout.hand_done.long())[:, 0].tolist()
+    turns, values = list(zip(hand_of, rollout.seats[:, 0].tolist(), strict=True)), rollout.values[:, 0]
+    whole, tricks, finished = script.look_back(rollout, gae_lambda=1)
+    one_step, _, _ = script.look_back(rollout, gae_lambda=0)
+    assert len(hands) > 4
+    assert finished[:, 0].tolist() == [hand < len(hands) for hand in hand_of]
+    for now, (hand, seat) in enumerate(turns[: finished.sum()]):
+        reward = hands[hand].points[seat] / script.POINTS_PER_UNIT
+        later = [values[then].item() for then in range(now + 1, 60) if turns[then] == (hand, seat)]
+        assert float(whole[now] + values[now]) == pytest.approx(reward, abs=1e-5)
+        assert float(one_step[now] + values[now]) == pytest.approx([*later, reward][0], abs=1e-5)
+        assert tricks[now] == hands[hand].tricks_won[seat]
+
+
+def test_selfplay_ppo_learns(example):
+    script = example("selfplay_ppo", "torch")
+    args = {"steps": 64, "deals": 50, "threads": torch.get_num_threads()}
+    with torch.random.fork_rng(devices=[]):
+        early, late = (script.main(script.Args(updates=updates, **args)) for updates in (1, 15))
+    assert late.margin_ci95[0] > early.margin_ci95[1]
+
+
+def test_selfplay_ppo_uses_only_public_names():
+    nodes = ast.walk(ast.parse((ROOT / "examples" / "selfplay_ppo.py").read_text(encoding="utf-8")))
+    ours = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("bluke")]
+    assert sorted(node.module for node in ours) == ["bluke_agents", "bluke_env"]
+    for node in ours:
+        assert {each.name for each in node.names} <= set(importlib.import_module(node.module).__all__)
 
 
 def test_exact_exploitability_falls_under_both_methods(example):
