@@ -1,14 +1,52 @@
 """Agents for Bluke, and the means to train and compare them."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 import gymnasium
 
 from bluke_agents.agent import Agent, AgentError
 from bluke_agents.arena.evaluation import Evaluation, evaluate
-from bluke_agents.outside import FunctionAgent
+from bluke_agents.outside import FunctionAgent, PolicyAgent
 from bluke_agents.specs import make_agent
 from bluke_env.kernel import RULES_VERSION
 
-__all__ = ["Agent", "AgentError", "Evaluation", "FunctionAgent", "evaluate", "make_agent"]
+if TYPE_CHECKING:
+    from bluke_agents.learning.policy import NetworkAgent
+    from bluke_agents.training.algorithm import Algorithm
+    from bluke_agents.training.batch import Batch
+    from bluke_agents.training.run import Run, train
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Algorithm",
+    "Batch",
+    "Evaluation",
+    "FunctionAgent",
+    "NetworkAgent",
+    "PolicyAgent",
+    "Run",
+    "evaluate",
+    "make_agent",
+    "train",
+]
+
+# Imported on first use: they need torch, which takes seconds to load.
+_WITH_TORCH = {
+    "Algorithm": "training.algorithm",
+    "Batch": "training.batch",
+    "NetworkAgent": "learning.policy",
+    "Run": "training.run",
+    "train": "training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_WITH_TORCH[name]}"), name)
+
 
 # The environment checks its own input, and wrappers would hide `action_masks`.
 gymnasium.register(

@@ -17,7 +17,6 @@ class Buffer:
     """Columns by name. The engine writes `host`, and the network reads `device`. On a CPU the two are one."""
 
     def __init__(self, encoder: Encoder, device: torch.device, capacity: int) -> None:
-        self.capacity = capacity
         blank = {
             "observations": np.zeros((0, *encoder.layout.shape), encoder.batch_dtype),
             **dict(zip(Decisions._fields[1:], blank_choices(0), strict=True)),

@@ -47,7 +47,7 @@ class Rollout:
         self.env, self.seating = env, Seating(env.num_envs, [])
         self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
         self.buffer = Buffer(env.encoder, hardware.device, room + padded_length(env.num_envs))
-        self._rows, self._seats = np.empty((2, self.buffer.capacity), np.int64)
+        self._rows, self._seats = np.empty((2, room), np.int64)
 
     @torch.no_grad()
     def play_hands(self, rng: np.random.Generator) -> Played:
