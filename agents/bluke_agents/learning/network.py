@@ -51,7 +51,7 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module):
-    """Without a `body_maker`, the body is the built-in one. It is in evaluation mode unless it is learning."""
+    """Without a `body_maker`, the body is the built-in one. It is in evaluation mode but while learning."""
 
     def __init__(self, shape: Shape, encoder: Encoder, body_maker: BodyMaker | None) -> None:
         super().__init__()

@@ -75,7 +75,7 @@ class Optimizer:
         self._muon.load_state_dict(state["muon"])
 
     def _minibatches(self, count: int) -> Iterator[Tensor]:
-        """Large ones are topped up with repeats to a round size, for the reason that `padded_length` gives."""
+        """Large ones are topped up with repeats to a round size: see `padded_length`."""
         parts = self._config.minibatches
         padded = -(-count // (64 * parts)) * 64 * parts if count >= 512 * parts else count
         for _ in range(self._config.epochs):
