@@ -13,6 +13,7 @@ from bluke_env.errors import BlukeError, IllegalActionError, import_extra
 from bluke_env.game import Game, HandResult
 from bluke_env.notation import action_name, parse_action
 from bluke_env.record import Record, read_records, write_records
+from bluke_env.render.description import describe
 from bluke_env.rules import Rules
 from bluke_env.view import PlayerView
 
@@ -30,6 +31,7 @@ __all__ = [
     "Record",
     "Rules",
     "action_name",
+    "describe",
     "env",
     "openspiel_game",
     "parallel_env",

@@ -2,6 +2,11 @@
 
 import os
 import random
+import weakref
+
+import numpy as np
+
+from bluke_agents import FunctionAgent, PolicyAgent, TextAgent
 
 
 class Lowest:
@@ -48,3 +53,40 @@ def raiser(view):
 
 def crasher(view):
     os._exit(1)
+
+
+class Remembering:
+    """Each seat's object checks that it is shown its own turns of one match, in order."""
+
+    def __init__(self):
+        self.seats, self.alive, self.most_alive = [], weakref.WeakSet(), 0
+
+    def act(self, view):
+        raise AssertionError("only the objects of new_match may act")
+
+    def new_match(self, seat):
+        memory = _Memory(seat)
+        self.seats.append(seat)
+        self.alive.add(memory)
+        self.most_alive = max(self.most_alive, len(self.alive))
+        return memory
+
+
+class _Memory:
+    def __init__(self, seat):
+        self.seat, self.turns = seat, 0
+
+    def act(self, view):
+        cards_played = sum(view.rules.hand_sizes[: view.hand_index + 1]) - len(view.hand)
+        if view.phase != "cut":
+            assert (view.seat, self.turns) == (
+                self.seat,
+                cards_played + view.hand_index + (view.phase == "play"),
+            )
+            self.turns += 1
+        return view.legal_actions[self.turns % len(view.legal_actions)]
+
+
+even_policy = PolicyAgent(lambda seen: np.zeros((len(seen), 69)), temperature=1)
+batched_function = FunctionAgent(lambda _, masks: masks.argmax(1), batched=True)
+mute = TextAgent(lambda prompt: "Hmm.", retries=1)

@@ -18,11 +18,12 @@ LAYERS = [
     ["bluke_env.envs"],
     ["bluke_env.record"],
     ["bluke_env", "bluke_env.kernel", "bluke_env.telling"],
-    ["bluke_agents.tensors"],
+    ["bluke_agents.tensors", "bluke_agents.replies"],
     [
         f"bluke_agents.{name}"
         for name in ("agent", "outside", "baselines", "search", "learning", "specs", "seating")
     ],
+    ["bluke_agents.text_agent"],
     ["bluke_agents.arena", "bluke_agents.gym"],
     ["bluke_agents.training", "bluke_agents.play"],
     ["bluke_agents.speed"],

@@ -2,6 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Protocol, runtime_checkable
 
@@ -20,6 +21,9 @@ from bluke_env.kernel import (
     view_of,
 )
 from bluke_env.telling import describe_actions
+
+# What an agent may count in a Counter named `slips`, for the results to report.
+RETRIES, FALLBACKS = SLIPS = ("retries", "fallbacks")
 
 
 @runtime_checkable
@@ -40,14 +44,20 @@ class BatchAgent(ABC):
 
     thinks_long = False  # whether a move takes so long that small batches are as fast
     runs_python = False  # whether a move calls a user's code, which threads must not do at the same time
+    seat_maker: Any = None  # the user's agent, if it has `new_match`
 
     def __init__(self, seed: int = 0) -> None:
         self._key = np.uint64(substream(np.uint64(checked_seed(seed)), AGENTS_STREAM))
         self._moves = 0
+        self.slips = Counter[str]()
 
     @abstractmethod
     def _choose(self, views: TableArray) -> Array:
         """A legal action for each view. The views are the agent's to overwrite."""
+
+    def for_seat(self, seat: int) -> "BatchAgent":
+        """Who acts for a seat through one new match."""
+        return self
 
     def act_batch(self, views: TableArray) -> Array:
         views["rng"] ^= self._key
@@ -101,11 +111,35 @@ class GuestAgent(BatchAgent):
         self.agent, self.name = agent, name
         # A subclass with an `act` of its own must be heard through it.
         self._model = agent if isinstance(agent, ModelAgent) and type(agent).act is ModelAgent.act else None
-        self.thinks_long = self._model is None or not self._model.batched
+        self.seat_maker = agent if callable(getattr(agent, "new_match", None)) else None
+        self.thinks_long = self._model is None or not self._model.batched or self.seat_maker is not None
+
+    def for_seat(self, seat: int) -> BatchAgent:
+        if self.seat_maker is None:
+            return self
+        try:
+            occupant = self.seat_maker.new_match(seat)
+        except Exception as error:
+            raise AgentError(
+                f"agent {self.name!r} raised {type(error).__name__}: {error} (in new_match({seat}))"
+            ) from error
+        if not callable(getattr(occupant, "act", None)):
+            raise AgentError(
+                f"new_match of agent {self.name!r} must return an object with a method act(view), "
+                f"not {type(occupant).__name__}"
+            )
+        guest = GuestAgent(occupant, self.name)
+        guest.slips = self.slips
+        return guest
 
     def act(self, view: PlayerView) -> int:
+        # Only the slips of this move are ours: the user's object may also sit elsewhere.
+        slips = getattr(self.agent, "slips", None)
+        before = slips.copy() if isinstance(slips, Counter) else None
         with blaming(self.name, view):
             choice = self.agent.act(view)
+        if slips and before is not None:
+            self.slips.update(slips - before)
         action = as_integer(choice)
         if action is None or action not in view.legal_actions:
             raise illegal_choice(self.name, choice, describe_position(view))
@@ -134,15 +168,34 @@ def illegal_choice(name: str, choice: Any, position: str) -> AgentError:
     return AgentError(f"agent {name!r} chose the illegal action {chosen} ({position})")
 
 
+def checked_probabilities(agent: Any, view: PlayerView) -> Array:
+    """What `agent.probabilities(view)` gives, if that is a distribution over the legal actions."""
+    try:
+        chances = np.asarray(agent.probabilities(view), np.float64).reshape(NUM_ACTIONS)
+    except AgentError:
+        raise
+    except Exception as error:
+        raise AgentError(f"probabilities(view) failed: {error!r} ({describe_position(view)})") from error
+    if not (chances.min() >= 0 and np.allclose([chances.sum(), chances[[*view.legal_actions]].sum()], 1)):
+        raise AgentError(
+            f"probabilities(view) must sum to 1 over the legal actions ({describe_position(view)})"
+        )
+    return chances
+
+
 def views_to_act(view: PlayerView) -> TableArray:
     """A batch of one, from the view of a seat whose turn it is."""
+    check_turn(view)
+    return table_of(view)
+
+
+def check_turn(view: PlayerView) -> None:
     if not isinstance(view, PlayerView):
         raise BlukeError(
             f"an agent needs a PlayerView, as env.unwrapped.view(agent) gives, not {type(view).__name__}"
         )
     if not view.legal_actions:
         raise BlukeError(f"it is not the turn of seat {view.seat}, so there is nothing to choose")
-    return table_of(view)
 
 
 def describe_position(view: PlayerView) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -120,7 +119,7 @@ class PolicyAgent(_ObservingAgent):
         by_slot: bool = False,
     ) -> None:
         super().__init__(policy, encoder, canonical_suits)
-        if not isinstance(temperature, Real) or not 0 <= float(temperature) < math.inf:
+        if not isinstance(temperature, int | float | np.floating) or not 0 <= temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
         self.temperature = float(temperature)
         self._by_slot = checked_flag("by_slot", by_slot)
@@ -150,7 +149,7 @@ class PolicyAgent(_ObservingAgent):
         with blaming(name, views[rows[0] :]):
             answer = call_model(self._policy, self._observations(views, rows))
         logits = _checked_answer(answer, "logits", masks.shape, name)
-        has_nan = np.isnan(logits).any(1)
+        has_nan = np.isnan(logits.max(1))
         if self._by_slot:
             slots = np.tile(np.arange(NUM_ACTIONS), (len(views), 1))
             fill_action_slots(views, self._canonical, slots)

@@ -4,6 +4,7 @@ The whole tree is built a move at a time as arrays of tables, once for each turn
 back. Seat 1 deals; the agent plays both seats, and the figure is the mean of the two responses.
 """
 
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -12,9 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from bluke_agents.agent import AgentError, describe_position
+from bluke_agents.agent import checked_probabilities
+from bluke_agents.specs import make_agent
 from bluke_env import BlukeError, Game, PlayerView, Rules
-from bluke_env.kernel import NUM_ACTIONS, Array, TableArray, apply_actions, copy_table, fill_masks, view_of
+from bluke_env.kernel import (
+    NUM_ACTIONS,
+    Array,
+    TableArray,
+    apply_actions,
+    copy_table,
+    fill_masks,
+    rules_with,
+    view_of,
+)
 
 MAX_HISTORIES = 20_000_000
 
@@ -30,8 +41,16 @@ class _Level:
     chances: Array  # that the agent makes the move
 
 
-def exploitability(agent: Any, rules: Rules, advance: Callable[[], None] = lambda: None) -> float:
-    """The margin a hand that the best response gains. It is half of OpenSpiel's NashConv."""
+def exploitability(
+    agent: Any, rules: Rules | None = None, advance: Callable[[], None] = lambda: None, **options: Any
+) -> float:
+    """The margin a hand that the best response gains. It is half of OpenSpiel's NashConv.
+
+    `agent` is a spec or has `probabilities(view)`. `options` are the rule options, with 2 players by default.
+    """
+    rules = rules_with(rules, options if rules else {"num_players": 2} | options)
+    if inspect.isclass(agent) or not hasattr(agent, "probabilities"):
+        agent = make_agent(agent)
     _check(agent, rules)
     total = 0.0
     for turned in rules.deck:
@@ -54,6 +73,8 @@ def _check(agent: Any, rules: Rules) -> None:
         )
     if not hasattr(agent, "probabilities"):
         raise BlukeError("an exact best response needs an agent with a method probabilities(view)")
+    if hasattr(agent, "new_match"):
+        raise BlukeError("an exact best response plays no matches, so it cannot seat an agent with new_match")
 
 
 def _deals(rules: Rules, turned: int) -> Iterator[Game]:
@@ -89,15 +110,7 @@ def _unfold(tables: TableArray, agent: Any, rules: Rules) -> tuple[list[_Level],
 def _policy(agent: Any, view: PlayerView) -> Array:
     if len(view.legal_actions) == 1:
         return np.eye(1, NUM_ACTIONS, view.legal_actions[0])[0]
-    try:
-        chances = np.asarray(agent.probabilities(view), np.float64).reshape(NUM_ACTIONS)
-    except Exception as error:
-        raise AgentError(f"probabilities(view) failed: {error!r} ({describe_position(view)})") from error
-    if not (chances.min() >= 0 and np.allclose([chances.sum(), chances[[*view.legal_actions]].sum()], 1)):
-        raise AgentError(
-            f"probabilities(view) must sum to 1 over the legal actions ({describe_position(view)})"
-        )
-    return chances
+    return checked_probabilities(agent, view)
 
 
 def _best_response(levels: list[_Level], margins: Array, responder: int) -> float:

@@ -16,7 +16,7 @@ MAX_DEALS = 1_000_000
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Means a match, each with its 95% interval over deal sets."""
+    """Means a match, each with its 95% interval over deal sets; then totals of a `TextAgent`'s slips."""
 
     agent: str
     against: str
@@ -29,6 +29,10 @@ class Evaluation:
     win_rate_ci95: tuple[float, float]
     bids_made: float
     bids_made_ci95: tuple[float, float]
+    retries: int = 0
+    fallbacks: int = 0
+    against_retries: int = 0
+    against_fallbacks: int = 0
 
 
 def evaluate(
@@ -62,4 +66,5 @@ def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluati
     return Evaluation(
         agent, against, players, deals, seed,
         margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
+        *results.slips[0].tolist(), *results.slips[1:].sum(0).tolist(),
     )  # fmt: skip

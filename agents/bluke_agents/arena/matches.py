@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bluke_agents.agent import BatchAgent
+from bluke_agents.agent import SLIPS, BatchAgent
 from bluke_agents.seating import Seating
 from bluke_env import Record, Rules
 from bluke_env.kernel import MAX_HAND_SIZE, Array, MatchLog, TableArray, Tables, bid_made, compiled
@@ -22,6 +22,7 @@ class Results:
     bids_made: Array  # the share of its hands in which each place made its bid
     outcomes: Array  # [place, hand size, bid, tricks taken]: how many hands went that way
     logs: tuple[MatchLog, ...]  # in the same order, if they were asked for
+    slips: Array  # [place, kind]: an agent in several places has its count in the first
 
     @property
     def margins(self) -> Array:
@@ -47,6 +48,7 @@ class Results:
             bids_made=np.concatenate([part.bids_made for part in parts]),
             outcomes=np.sum([part.outcomes for part in parts], axis=0),
             logs=tuple(log for part in parts for log in part.logs),
+            slips=np.sum([part.slips for part in parts], axis=0),
         )
 
 
@@ -68,6 +70,7 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     seating.occupants[:, :players] = np.array([agents.index(agent) for agent in lineup])[places]
     outcomes = np.zeros((players, _COUNTS, _COUNTS, _COUNTS), np.int64)
     made = np.zeros((len(tables), players), np.int64)
+    earlier_slips = _slips_so_far(lineup)
     for _ in rules.hand_sizes:
         while move_agents(seating, tables):
             pass
@@ -78,7 +81,15 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     np.put_along_axis(scores, places, tables.records["scores"][:, :players], axis=1)
     shape = (len(seeds), players, players)
     logs = tuple(map(tables.match_log, range(len(tables)))) if log else ()
-    return Results(scores.reshape(shape), made.reshape(shape) / len(rules.hand_sizes), outcomes, logs)
+    slips = _slips_so_far(lineup) - earlier_slips
+    return Results(scores.reshape(shape), made.reshape(shape) / len(rules.hand_sizes), outcomes, logs, slips)
+
+
+def _slips_so_far(lineup: Sequence[BatchAgent]) -> Array:
+    slips = np.zeros((len(lineup), len(SLIPS)), np.int64)
+    for agent in lineup:
+        slips[lineup.index(agent)] = [agent.slips[kind] for kind in SLIPS]
+    return slips
 
 
 def move_agents(seating: Seating, tables: Tables) -> bool:
@@ -86,7 +97,7 @@ def move_agents(seating: Seating, tables: Tables) -> bool:
     moved = False
     for index, agent in enumerate(seating.agents):
         if len(rows := seating.turns(tables.records, index, tables.all_rows)):
-            tables.play(rows, agent.act_batch(tables.views(rows)))
+            tables.play(rows, seating.memories.moves(agent, tables.views(rows), rows, tables.matches_begun))
             moved = True
     return moved
 

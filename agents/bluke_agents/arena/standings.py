@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Estimate, bootstrap_means, rate_of
 from bluke_agents.arena.tournament import Lineup, Tournament
@@ -40,6 +41,7 @@ def summarize_tournament(tournament: Tournament) -> Entry:
             _mixed(lineup, each, names) for lineup, each in results.items() if len({*lineup}) > 2
         ],
         "bids": {name: bids_by_hand_size(_outcomes(results, agent)) for agent, name in enumerate(names)},
+        **{kind: _slips(results, names, index) for index, kind in enumerate(SLIPS)},
     }
 
 
@@ -92,6 +94,14 @@ def _ratings(results: dict[Lineup, Results], names: Sequence[str]) -> list[Entry
     estimates = bootstrap_means(margins @ np.linalg.pinv(np.vstack(design), rcond=1e-9).T)
     rated = sorted({*itertools.chain(*complete)}, key=lambda agent: -estimates[agent].value)
     return [{"agent": names[agent], **_figure("rating", estimates[agent])} for agent in rated]
+
+
+def _slips(results: dict[Lineup, Results], names: Sequence[str], kind: int) -> dict[str, int]:
+    totals = dict.fromkeys(names, 0)
+    for lineup, each in results.items():
+        for agent, count in zip(lineup, each.slips[:, kind].tolist(), strict=True):
+            totals[names[agent]] += count
+    return totals
 
 
 def _outcomes(results: dict[Lineup, Results], agent: int) -> Array:

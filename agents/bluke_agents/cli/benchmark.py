@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bluke_agents.arena.benchmark import OPPONENT, SUITE, TASKS, provenance, run_task
-from bluke_agents.cli.display import json_text, percent, print_table, progress_bar, signed
+from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, signed
 from bluke_agents.cli.parsing import parse
 from bluke_env.files import check_writable, write_whole
 
@@ -52,6 +52,7 @@ def benchmark(agent: str, /, out: Path | None = None, json: bool = False) -> Non
         ["Task", "Deals", "Margin", "Wins %"],
         rows,
     )
+    print_slips(agent, sum(each["retries"] for each in tasks), sum(each["fallbacks"] for each in tasks))
     print(f"Result: {out}")
 
 

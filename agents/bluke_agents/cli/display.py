@@ -74,3 +74,11 @@ def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
     )
     heading = f"{title}: {evaluations[0].deals:,} deal sets, with 95% intervals"
     print_table(heading, ["Against", "Players", "Margin", "Wins %", "Bids made %"], rows)
+    for each in evaluations:
+        print_slips(each.agent, each.retries, each.fallbacks)
+        print_slips(each.against, each.against_retries, each.against_fallbacks)
+
+
+def print_slips(agent: str, retries: int, fallbacks: int) -> None:
+    if retries or fallbacks:
+        print(f"Retries of {agent}: {retries:,}. Fallback moves: {fallbacks:,}.")

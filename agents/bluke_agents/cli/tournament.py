@@ -6,7 +6,7 @@ from pathlib import Path
 from bluke_agents.arena.exports import tournament_csv, tournament_html
 from bluke_agents.arena.standings import Entry, summarize_tournament
 from bluke_agents.arena.tournament import Tournament
-from bluke_agents.cli.display import json_text, percent, print_table, progress_bar, signed
+from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, signed
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_env import BlukeError, write_records
 from bluke_env.files import check_writable, write_whole
@@ -87,6 +87,8 @@ def _print_summary(summary: Entry) -> None:
     print_table("Ratings, in points a match", ["Agent", "Rating"], ratings)
     for first, second in summary["not_told_apart"]:
         print(f"{first} and {second} cannot be told apart on these deals.")
+    for name in summary["agents"]:
+        print_slips(name, summary["retries"][name], summary["fallbacks"][name])
 
 
 def main(arguments: Sequence[str]) -> None:

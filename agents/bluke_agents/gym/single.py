@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
+from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game, PlayerView
 from bluke_env.errors import as_integer, checked_choice, checked_flag
 from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, BlukeEnv, copy_table, relabel_action
@@ -54,6 +55,7 @@ class BlukeGymEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=as_integer(seed))
         seats, occupants = self._plan.seat_everyone(copy_table(self.game))
         self._seat, self._occupants = int(seats[0]), occupants[0].tolist()
+        self._seats = MatchSeats()
         self._move_opponents()
         return self._observe()
 
@@ -83,7 +85,7 @@ class BlukeGymEnv(gymnasium.Env[Any, Any]):
         reward = 0.0
         while (seat := self.game.to_act) is not None and seat != self._seat:
             trump = self.game.view(seat).trump if self._canonical else None
-            action = self._plan.agents[self._occupants[seat]].act_in(self.game)
+            action = self._seats.move(self._plan.agents[self._occupants[seat]], self.game)
             self._aec.step(relabel_action(action, trump) if trump else action)
             reward += self._aec.rewards[self._learner]
         return reward

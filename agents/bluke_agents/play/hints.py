@@ -1,9 +1,9 @@
 """Asking an agent what it would do."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from bluke_agents.agent import BatchAgent
+from bluke_agents.agent import BatchAgent, GuestAgent, checked_probabilities
+from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game
 
 
@@ -18,12 +18,16 @@ class Hint:
         return sum(tricks * chance for tricks, chance in enumerate(self.tricks))
 
 
-def hint_for(agent: BatchAgent, game: Game) -> Hint:
+def hint_for(agent: BatchAgent, game: Game, seats: MatchSeats) -> Hint:
     if game.to_act is None:
         raise BlukeError("the match is over")
-    action = agent.act_in(game)
-    advise: Any = getattr(agent, "advise", None)
-    if advise is None:
-        return Hint(action, {action: 1.0}, ())
-    advice = advise(game.view(game.to_act))
-    return Hint(action, dict(sorted(advice.policy.items(), key=lambda item: -item[1])), advice.tricks)
+    adviser, view = seats.occupant(agent, game.to_act), game.view(game.to_act)
+    action = adviser.act_in(game)
+    policy, tricks = {action: 1.0}, ()
+    if hasattr(adviser, "advise"):
+        advice = adviser.advise(view)
+        policy, tricks = advice.policy, advice.tricks
+    elif isinstance(adviser, GuestAgent) and hasattr(adviser.agent, "probabilities"):
+        chances = checked_probabilities(adviser.agent, view).tolist()
+        policy = {each: chance for each, chance in enumerate(chances) if chance}
+    return Hint(action, dict(sorted(policy.items(), key=lambda item: -item[1])), tricks)

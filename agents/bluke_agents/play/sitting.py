@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from bluke_agents.agent import BatchAgent
+from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
 from bluke_env.telling import YOU, Move, display_names, make_move, why_illegal
 
@@ -20,6 +21,7 @@ class Sitting:
         self.game = game
         self._record = Record(game, [name, *opponents])
         self.names = display_names(self._record.players)
+        self.seats = MatchSeats()
         self._agents = {spec: find_agent(spec) for spec in opponents if not game.is_over}
 
     @classmethod
@@ -40,7 +42,7 @@ class Sitting:
         """Move the agents until it is the person's turn or the match is over."""
         while (seat := self.game.to_act) not in (None, PERSON):
             assert seat is not None
-            yield make_move(self.game, self._agents[self._record.players[seat]].act_in(self.game))
+            yield make_move(self.game, self.seats.move(self._agents[self._record.players[seat]], self.game))
 
     def save(self, path: Path) -> None:
         write_records(path, self._record)

@@ -88,15 +88,14 @@ class TerminalTable:
         return make_batch_agent(self._adviser_spec)
 
     def _show_hint(self) -> None:
-        hint = hint_for(self._adviser, self._sitting.game)
+        hint = hint_for(self._adviser, self._sitting.game, self._sitting.seats)
         self._say(f"Hint: {action_name(hint.action, symbols=True)}", "bold")
-        if hint.tricks:
+        if hint.tricks or len(hint.policy) > 1:
             likely = [
                 f"{action_name(action, symbols=True)} {chance:.0%}" for action, chance in hint.policy.items()
             ]
-            self._say(
-                f"Its probabilities: {', '.join(likely[:4])}. It expects {hint.expected_tricks:.1f} tricks."
-            )
+            forecast = f" It expects {hint.expected_tricks:.1f} tricks." if hint.tricks else ""
+            self._say(f"Its probabilities: {', '.join(likely[:4])}.{forecast}")
 
     def _tell(self, move: Move) -> None:
         game, names = self._sitting.game, self._sitting.names

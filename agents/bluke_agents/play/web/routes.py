@@ -14,6 +14,7 @@ from bluke_agents.play.sitting import PERSON, Sitting, only_record
 from bluke_agents.play.web.frames import Json, replay_of, table_state
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.store import Store
+from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game, Record
 from bluke_env.files import text_encoding
 from bluke_env.kernel import NUM_ACTIONS, STANDARD_HAND_SIZES
@@ -38,9 +39,19 @@ class PlayedMove(_Form):
 def table_routes(roster: Roster, store: Store) -> APIRouter:
     routes = APIRouter()
     one_at_a_time = threading.Lock()
+    seats: dict[str, MatchSeats] = {}  # of the open tables: an agent's memory is not in their files
 
     def load(table: str) -> Sitting:
-        return Sitting.load(store.path(table), roster.find)
+        sitting = Sitting.load(store.path(table), roster.find)
+        if not sitting.game.is_over:
+            sitting.seats = seats.setdefault(table, sitting.seats)
+        return sitting
+
+    def save(table: str, sitting: Sitting) -> None:
+        store.save(table, sitting)
+        seats[table] = sitting.seats
+        if sitting.game.is_over:
+            del seats[table]
 
     @routes.get("/agents")
     def agents() -> Json:
@@ -66,7 +77,7 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
         sitting = Sitting(game, form.opponents, roster.find, form.name.strip() or YOU)
         with one_at_a_time:
             table, moves = store.new_id(), list(sitting.agents_moves())
-            store.save(table, sitting)
+            save(table, sitting)
         return table_state(table, sitting, moves)
 
     @routes.get("/tables/{table}")
@@ -78,6 +89,7 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
     def delete_table(table: str) -> Json:
         with one_at_a_time:
             store.path(table).unlink()
+            seats.pop(table, None)
         return {}
 
     @routes.post("/tables/{table}/moves")
@@ -89,16 +101,16 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
                     409, f"that move was for turn {form.turn}, but it is turn {len(sitting.game.actions)}"
                 )
             moves = [sitting.play(form.action), *sitting.agents_moves()]
-            store.save(table, sitting)
+            save(table, sitting)
         return table_state(table, sitting, moves)
 
     @routes.get("/tables/{table}/hint")
     def give_hint(table: str) -> Json:
         with one_at_a_time:
-            game = load(table).game
-            if game.to_act != PERSON:
+            sitting = load(table)
+            if sitting.game.to_act != PERSON:
                 raise HTTPException(409, "it is not your turn")
-            hint = hint_for(roster.adviser, game)
+            hint = hint_for(roster.adviser, sitting.game, sitting.seats)
         return {
             "agent": roster.adviser_name,
             "action": hint.action,
@@ -140,9 +152,10 @@ def replay_routes(roster: Roster) -> APIRouter:
     def review(agent: str, record: Upload) -> Json:
         """What the agent would have done at each turn."""
         reviewer, game, choices = roster.find(agent), at_the_start(record.game), []
+        seats = MatchSeats()
         for action in record.game.actions:
             # Cutting or tapping is a matter of taste.
-            choices.append(action if game.view(0).phase == "cut" else reviewer.act_in(game))
+            choices.append(action if game.view(0).phase == "cut" else seats.move(reviewer, game))
             game.apply(action)
         return {"choices": choices}
 
