@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from bluke_agents.agent import Agent, AgentError
+from bluke_agents.arena.best_response import exploitability
 from bluke_agents.arena.evaluation import Evaluation, evaluate
 from bluke_agents.outside import FunctionAgent, PolicyAgent
+from bluke_agents.seating import batch_actions
 from bluke_agents.specs import make_agent
+from bluke_agents.text_agent import TextAgent
 from bluke_env.kernel import RULES_VERSION
 
 if TYPE_CHECKING:
@@ -27,7 +30,10 @@ __all__ = [
     "NetworkAgent",
     "PolicyAgent",
     "Run",
+    "TextAgent",
+    "batch_actions",
     "evaluate",
+    "exploitability",
     "make_agent",
     "train",
 ]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -68,6 +67,16 @@ class FunctionAgent(_ObservingAgent):
         super().__init__(policy, encoder, canonical_suits)
         self.batched = checked_flag("batched", batched)
 
+    def act(self, view: PlayerView) -> int:
+        """An unbatched policy's choice is passed on, legal or not, for the environment to judge."""
+        if self.batched:
+            return super().act(view)
+        views = views_to_act(view)
+        choice = self._policy(self._observations(views, ONLY_ROW)[0], self._masks(views)[0])
+        action = as_integer(choice)
+        is_action = action is not None and 0 <= action < NUM_ACTIONS
+        return int(self._plain(views, ONLY_ROW, np.array([action]))[0]) if is_action else choice
+
     def choose(self, views: TableArray, name: str) -> Array:
         rows, masks = np.arange(len(views)), self._masks(views)
         with blaming(name, views):
@@ -120,7 +129,7 @@ class PolicyAgent(_ObservingAgent):
         by_slot: bool = False,
     ) -> None:
         super().__init__(policy, encoder, canonical_suits)
-        if not isinstance(temperature, Real) or not 0 <= float(temperature) < math.inf:
+        if not isinstance(temperature, int | float | np.floating) or not 0 <= temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
         self.temperature = float(temperature)
         self._by_slot = checked_flag("by_slot", by_slot)
@@ -150,7 +159,7 @@ class PolicyAgent(_ObservingAgent):
         with blaming(name, views[rows[0] :]):
             answer = call_model(self._policy, self._observations(views, rows))
         logits = _checked_answer(answer, "logits", masks.shape, name)
-        has_nan = np.isnan(logits).any(1)
+        has_nan = np.isnan(logits.max(1))
         if self._by_slot:
             slots = np.tile(np.arange(NUM_ACTIONS), (len(views), 1))
             fill_action_slots(views, self._canonical, slots)

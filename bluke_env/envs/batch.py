@@ -101,7 +101,7 @@ class BatchEnv:
 
     def reset(
         self,
-        seed: int | Sequence[int] | None = None,
+        seed: int | Sequence[int] | Array | None = None,
         *,
         rows: Any = None,
         hands_played: Any = None,

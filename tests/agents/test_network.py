@@ -10,23 +10,26 @@ from bluke_agents import make_agent
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.learning.weights import SHIPPED_WEIGHTS
 from bluke_env import BlukeError, Game, Rules
+from bluke_env.encoders import make_encoder
 from bluke_env.game import tables_of
 from bluke_env.view import table_of
 from helpers import DATA, play, positions, stacked
 
-ROW = np.zeros(1, np.int64)
+
+def decision_at(tables):
+    return [each.numpy() for each in Decisions.at(tables, np.zeros(1, np.int64), make_encoder("slots"), True)]
 
 
 def test_the_networks_input_comes_from_the_view_alone():
     for game in positions(Rules(3, [9, 6], bluke_lead="trump"), seed=2):
         view = table_of(game.view(game.to_act))
-        np.testing.assert_equal(Decisions.at(tables_of(game), ROW, True), Decisions.at(view, ROW, True))
+        np.testing.assert_equal(decision_at(tables_of(game)), decision_at(view))
 
 
 def test_renaming_the_suits_changes_no_feature():
     first = play(stacked(["AS 9S 4H 2D", "KS 3H 5H 7C"], "8D"), "bid 2, bid 1, 9S")
     second = play(stacked(["AC 9C 4D 2S", "KC 3D 5D 7H"], "8S"), "bid 2, bid 1, 9C")
-    np.testing.assert_equal(*(Decisions.at(tables_of(game), ROW, True).features for game in (first, second)))
+    np.testing.assert_equal(*(decision_at(tables_of(game))[0] for game in (first, second)))
 
 
 def test_advice_covers_the_legal_moves_and_the_possible_tricks():
@@ -59,7 +62,9 @@ def rewritten(tmp_path, header=None, tensors=None):
     [
         ({"format_version": 2}, None, "its format_version is 2, but this release reads 1"),
         ({"rules_version": 7}, None, "its rules_version is 7"),
-        ({"encoder": "planes"}, None, "its encoder is 'planes'"),
+        ({"encoder": "planes"}, None, "does not fit the network"),
+        ({"encoder": "mine"}, None, "it needs the encoder 'mine': pass encoder="),
+        ({"network": "os:abort"}, None, "it needs the network 'os:abort': pass network="),
         ({"encoder_version": 1}, None, "its encoder_version is 1"),
         ({"width": 10**9}, None, "width must be an integer from 1 to 4,096"),
         ({"width": 9}, None, "does not fit the network"),

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from bluke_agents.training.advantages import seat_advantages
 
 from bluke_agents import evaluate
 from bluke_agents.learning.policy import NetworkAgent
@@ -9,7 +8,6 @@ from bluke_agents.learning.stakes import worth_of_hand
 from bluke_agents.seating import LEARNER
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.ranks import Ranks
-from bluke_agents.training.rollout import play_hands
 from bluke_agents.training.trainer import Trainer
 from bluke_env import Rules
 from bluke_env.encoders.slots import SCORE_FEATURES
@@ -22,31 +20,55 @@ def trainer(**settings):
 
 
 def next_batch(learner):
-    learner._league.keep_snapshot(learner.network, learner.updates)
-    learner._league.seat(learner._seating, learner._tables.records, learner.updates)
+    learner.league.keep_snapshot(learner.network, learner.updates)
+    batch, _ = learner.self_play.play(learner.updates, np.random.default_rng(0))
     learner.updates += 1
-    return play_hands(
-        learner._seating, learner._tables, learner.network, learner.config, np.random.default_rng(0)
+    return batch
+
+
+def test_returns_follow_each_seats_own_decisions():
+    # One seat decides in rows 0 and 4, another in rows 1 and 3, and a third in row 2.
+    batch = next_batch(trainer())._replace(
+        following=torch.tensor([4, 3, -1, -1, -1]),
+        values=torch.tensor([1.0, 2, 3, 4, 5]),
+        outcomes=torch.tensor([20.0, 10, 30, 10, 20]),
     )
+    assert batch.returns(0.5).tolist() == [12.5, 7, 30, 10, 20]
+    assert batch.returns(1.0).tolist() == batch.outcomes.tolist()
+    assert batch._replace(values=batch.outcomes + 3).explained_variance() == 1
+    assert batch._replace(values=torch.ones(5)).explained_variance() == 0
 
 
-def test_advantages_follow_each_seats_own_decisions():
-    # At table 0, seat 0 acts twice running; table 1's only decision comes in between.
-    rows, seats = np.array([0, 0, 1, 0, 0]), np.array([1, 0, 0, 0, 1])
-    values, outcomes = np.array([1, 2, 3, 4, 5], np.float32), np.array([[10, 20], [30, 0]])
-    assert seat_advantages(rows, seats, values, outcomes, 0.5).tolist() == [4 + 7.5, 2 + 3, 27, 6, 15]
-    assert seat_advantages(rows, seats, values, outcomes, 1.0).tolist() == [19, 8, 27, 6, 15]
-
-
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("reward", ["points", "margin"])
-def test_the_buffer_holds_the_games_own_rewards(reward):
-    learner = trainer(players=[3], hand_sizes=[4] * 40, reward=reward, gae_lambda=1.0)
+def test_the_batch_holds_the_games_own_rewards(reward, threads):
+    learner = trainer(players=[3], hand_sizes=[4] * 600, reward=reward, tables=512, threads=threads)
+    assert len(learner.self_play.rollouts) == threads
     batch = next_batch(learner)
-    points = learner._tables.records["scores"][:, :3]
+    points = learner.self_play.matches()[:, 2:5]
     expected = points if reward == "points" else points - (points.sum(1, keepdims=True) - points) / 2
-    returns = 20 * (batch.advantages + batch.moves.values)
-    assert returns == pytest.approx(expected[batch.moves.rows, batch.moves.seats], abs=1e-3)
-    assert ((batch.decisions.actions >= 0).sum(1) > 1).all()
+    bids = batch.decisions.is_bid
+    assert sorted((20 * batch.outcomes[bids]).tolist()) == pytest.approx(sorted(expected.flat), abs=1e-3)
+    assert batch.further_tricks[bids].sum() == 4 * 512
+    assert (batch.decisions.is_open.sum(1) > 1).all()
+
+    rows = torch.nonzero(batch.following >= 0)[:, 0]
+    now, later = batch.take(rows), batch.take(batch.following[rows])
+    assert (batch.following < 0).sum() == bids.sum()
+    assert torch.equal(now.lots, later.lots)
+    assert torch.equal(now.outcomes, later.outcomes)
+    assert (now.decisions.tricks_left + now.decisions.is_bid > later.decisions.tricks_left).all()
+
+
+def test_threads_share_a_minibatch_without_changing_its_gradient():
+    def gradient(threads):
+        learner = trainer(threads=threads, minibatches=1, precision="float32")
+        torch.manual_seed(0)
+        learner.algorithm.update(batch, 0.5)
+        return torch.cat([each.grad.flatten() for each in learner.network.parameters()])
+
+    batch = next_batch(trainer(tables=200))
+    torch.testing.assert_close(gradient(1), gradient(3), atol=1e-5, rtol=1e-3)
 
 
 def finished_hand(hands_left, lead_before):
@@ -69,20 +91,26 @@ def test_a_cut_off_bootstraps_and_a_true_end_does_not():
 def test_a_seat_keeps_its_opponent_for_the_match_and_opponents_stay_out_of_the_loss():
     mix = {"self": 1.0, "past": 2.0, "heuristic": 1.0}
     learner = trainer(
-        players=[4], hand_sizes=[2] * 5, opponents=mix, snapshots=2, snapshot_every=2, reward="win"
+        players=[4],
+        hand_sizes=[2, 1, 2, 2, 1, 2, 2],
+        opponents=mix,
+        snapshots=2,
+        snapshot_every=2,
+        reward="win",
     )
-    seating, by_match = learner._seating, {}
+    (rollout,), by_match = learner.self_play.rollouts, {}
+    seating = rollout.seating
     for _ in range(14):
-        seeds = learner._tables.records["seed"].tolist()
+        seeds = rollout.env.records["seed"].tolist()
         batch = next_batch(learner)
-        assert (seating.occupants[batch.moves.rows, batch.moves.seats] == LEARNER).all()
+        assert batch.decisions.is_bid.sum() == (seating.occupants == LEARNER).sum()
         assert (seating.occupants == LEARNER).any(1).all()
         identities = [getattr(agent, "network", agent) for agent in seating.agents] + ["self"]
         for seed, occupants in zip(seeds, seating.occupants, strict=True):
             seated = [identities[occupant] for occupant in occupants]
             assert by_match.setdefault(seed, seated) == seated
     assert len({id(each) for seated in by_match.values() for each in seated}) >= 7
-    assert len(learner._league.snapshots) <= 5
+    assert len(learner.league.snapshots) <= 5
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -90,7 +118,7 @@ def test_huge_logits_and_tiny_minibatches_give_finite_gradients(precision):
     learner = trainer(tables=3, hand_sizes=[2, 1], minibatches=40, precision=precision, belief_weight=1.0)
     with torch.no_grad():
         learner.network.head.bias[0::2], learner.network.head.bias[1::2] = 1e4, -1e4
-    for _ in range(2):  # the second hand has one card, and so no choice at all
+    for _ in range(2):
         assert np.isfinite(list(learner.update(0.5).values())).all()
     assert all(parameter.isfinite().all() for parameter in learner.network.parameters())
 
@@ -109,4 +137,4 @@ def test_self_play_learns_and_reads_the_scores_only_when_playing_to_win(reward):
     for update in range(30):
         learner.update(update / 30)
     assert margin() > before + 8
-    assert learner.network.embed.weight[:, SCORE_FEATURES].any() == (reward == "win")
+    assert learner.network.body.embed.weight[:, SCORE_FEATURES].any() == (reward == "win")

@@ -13,9 +13,12 @@ from bluke_agents.speed.learning import LOOPBACK_INTERFACE, free_port, local_tor
 from bluke_agents.training.ranks import choose_device, joined_ranks
 from bluke_agents.training.run_folder import RunFolder
 from helpers import BLUKE
-from training_runs import SMOKE, metrics, needs_cuda, same_weights
+from training_runs import SMOKE, WITH_OWN_PARTS, metrics, needs_cuda, same_weights
 
-LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE, "NCCL_SOCKET_IFNAME": LOOPBACK_INTERFACE}
+LOOPBACK = WITH_OWN_PARTS | {
+    "GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE,
+    "NCCL_SOCKET_IFNAME": LOOPBACK_INTERFACE,
+}
 
 
 @needs_cuda
@@ -52,31 +55,33 @@ def test_joining_the_ranks_leaves_the_training_thread_scheduled_as_it_was(monkey
     if refused:
         monkeypatch.setattr(os, "sched_setscheduler", refuse)
     before = os.sched_getscheduler(0)
-    with joined_ranks("cpu") as ranks:
+    with joined_ranks() as ranks:
         assert ranks.gradient_group is not None
         assert os.sched_getscheduler(0) == before
 
 
 @pytest.mark.usefixtures("as_the_only_rank")
 def test_leaving_the_ranks_frees_their_groups_even_if_the_default_one_is_held():
-    with joined_ranks("cpu") as ranks:
+    with joined_ranks() as ranks:
         default = torch.distributed.group.WORLD
         groups = [weakref.ref(ranks.object_group), weakref.ref(ranks.gradient_group)]
         assert all(group() not in (None, default) for group in groups)
     assert [group() for group in groups] == [None, None]
 
 
+OWN = ["--network", "own_parts:Awkward", "--algorithm", "own_parts:QLearning"]
 RANK_SCRIPT = """
 import os, pathlib, sys, torch
 from bluke_agents.cli import main
+from bluke_agents.learning.weights import tensors_of
 from bluke_agents.training.trainer import Trainer
 
 update = Trainer.update
 def noting(trainer, progress):
     figures = update(trainer, progress)
-    total = sum(each.double().sum().item() for each in trainer.network.parameters())
+    total = sum(each.double().clamp(min=-9).sum().item() for each in tensors_of(trainer.network).values())
     with open(f"rank{trainer.ranks.rank}.log", "a") as log:
-        print(os.getpid(), total, figures["mean_bid"], trainer._tables.records["seed"][0], file=log)
+        print(os.getpid(), total, figures["mean_bid"], trainer.self_play.matches()[0, 0], file=log)
     return figures
 Trainer.update = noting
 sys.exit(main(sys.argv[1:]))
@@ -86,7 +91,7 @@ sys.exit(main(sys.argv[1:]))
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_resumable(bluke, device):
     Path("rank.py").write_text(RANK_SCRIPT)
-    flags = ["--updates", "100000", "--checkpoint-seconds", "0", "--ratings", "0", "--out", "run"]
+    flags = ["--updates", "100000", "--checkpoint-seconds", "0", "--ratings", "0", "--out", "run", *OWN]
     with subprocess.Popen(
         [sys.executable, *local_torchrun(2), "rank.py", *SMOKE, *flags, "--device", device], env=LOOPBACK
     ) as launcher:
@@ -107,7 +112,17 @@ def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_r
         assert first[3] != second[3]
 
     goal = RunFolder(Path("run")).load_checkpoint()["trainer"]["updates"] + 2
-    resume = [*local_torchrun(2), *BLUKE[1:], "train", "--resume", "--out", "run", "--updates", str(goal)]
+    resume = [
+        *local_torchrun(2),
+        *BLUKE[1:],
+        "train",
+        "--resume",
+        "--out",
+        "run",
+        "--updates",
+        str(goal),
+        *OWN,
+    ]
     finished = subprocess.run(
         [sys.executable, *resume], env=LOOPBACK, capture_output=True, text=True, check=True
     )

@@ -16,13 +16,9 @@ from bluke_agents import make_agent
 from bluke_agents.training.run_folder import RunFolder
 from bluke_agents.training.trainer import Trainer
 from helpers import DATA, ROOT
-from training_runs import SMOKE, metrics, needs_cuda, same_weights
+from training_runs import SMOKE, metrics, needs_cuda, same_weights, without_clock
 
 LEAGUE = ["--reward", "win", "--opponents", "self=1", "past=1", "random=1", "--snapshot-every", "1"]
-
-
-def without_clock(rows):
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
 
 
 @contextlib.contextmanager

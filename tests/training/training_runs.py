@@ -1,5 +1,6 @@
 """A tiny run, and ways to look at what it wrote."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,18 @@ from safetensors.torch import load_file
 from bluke_agents.training.run_folder import RunFolder
 
 SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]
+WITH_OWN_PARTS = os.environ | {
+    "PYTHONPATH": os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+}
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
 def metrics(folder):
     return list(RunFolder(Path(folder)).read_metrics())
+
+
+def without_clock(rows):
+    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
 
 
 def same_weights(first, second):

@@ -48,8 +48,8 @@ class Decisions(NamedTuple):
         describe_choices(tables, rows, reads_slots(encoder), *choices)
         return cls(*map(torch.from_numpy, (observations, *choices)))
 
-    def to(self, device: torch.device) -> Self:
-        return self._make(column.to(device) for column in self)
+    def to(self, device: torch.device) -> "Decisions":
+        return Decisions(*(column.to(device) for column in self))
 
 
 def reads_slots(encoder: Encoder) -> bool:

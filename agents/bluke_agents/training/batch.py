@@ -1,6 +1,6 @@
 """What an algorithm learns from: the learner's real choices in one hand at every table."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,10 +33,10 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return len(self.choices)
 
-    def take(self, rows: Tensor) -> Self:
+    def take(self, rows: Tensor) -> "Batch":
         """A copy of some rows. Its `following` still counts the rows of the whole batch."""
         decisions = Decisions(*(column.index_select(0, rows) for column in self.decisions))
-        return self._make([decisions, *(column.index_select(0, rows) for column in self[1:])])
+        return Batch(decisions, *(column.index_select(0, rows) for column in self[1:]))
 
     def chosen(self, by_choice: Tensor) -> Tensor:
         """From `[row, choice]`, the entry of each row's own choice."""

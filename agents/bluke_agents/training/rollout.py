@@ -85,9 +85,11 @@ class Rollout:
                 outputs.features, *buffer.send(["open_hands"], padded)
             )
         log_chances = algorithm.explore(decisions, outputs, own_lots).float()
-        drawn = (buffer.host[name][at] for name in ("actions", "choices", "log_probabilities"))
+        offered, choices, logs = (
+            buffer.host[name][at] for name in ("actions", "choices", "log_probabilities")
+        )
         chances = log_chances.softmax(1).numpy(force=True)
-        _draw_moves(self.env.records, rows, chances, rng.random(len(rows)), *drawn, actions)
+        _draw_moves(self.env.records, rows, chances, rng.random(len(rows)), offered, choices, logs, actions)
 
     def _describe(self, rows: Array, at: slice, lots: Array) -> None:
         algorithm, records = self._algorithm, self.env.records
