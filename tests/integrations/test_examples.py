@@ -144,6 +144,11 @@ def test_selfplay_ppo_uses_only_public_names():
         assert {each.name for each in node.names} <= set(importlib.import_module(node.module).__all__)
 
 
+def test_convolution(example, capsys):
+    example("convolution", "torch").main("smoke", deals=2)
+    assert capsys.readouterr().out.count("a match, from") == 3
+
+
 def test_exact_exploitability_falls_under_both_methods(example):
     script = example("exact_exploitability", "pyspiel")
     for curve in (script.ppo_curve, script.cfr_curve):

@@ -43,7 +43,7 @@ class QLearning(Algorithm):
     """Off-policy: it explores at random, and replays the last update's batch against a target network."""
 
     options: ClassVar = {"epsilon": 0.1}
-    defaults: ClassVar = {"learning_rate": 4e-3}
+    defaults: ClassVar = {"learning_rate": 0.01}
     uses_critic = False
 
     def __init__(self, setup):

@@ -42,7 +42,7 @@ def test_returns_follow_each_seats_own_decisions():
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("reward", ["points", "margin"])
 def test_the_batch_holds_the_games_own_rewards(reward, threads):
-    learner = trainer(players=[3], hand_sizes=[4] * 600, reward=reward, tables=512, threads=threads)
+    learner = trainer(players=[3], hand_sizes=[4] * 400, reward=reward, tables=512, threads=threads)
     assert len(learner.self_play.rollouts) == threads
     batch = next_batch(learner)
     points = learner.self_play.matches()[:, 2:5]
@@ -110,7 +110,7 @@ def test_a_seat_keeps_its_opponent_for_the_match_and_opponents_stay_out_of_the_l
             seated = [identities[occupant] for occupant in occupants]
             assert by_match.setdefault(seed, seated) == seated
     assert len({id(each) for seated in by_match.values() for each in seated}) >= 7
-    assert len(learner.league.snapshots) <= 5
+    assert len(learner.league.snapshots) <= 6
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

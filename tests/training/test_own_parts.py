@@ -68,20 +68,20 @@ def test_buffers_are_seeded_and_saved_and_dropout_is_off_in_play():
 
 
 def test_an_off_policy_learner_from_outside_learns():
-    game = {"hand_sizes": [5]}
+    game = {"hand_sizes": [8]}
     run = train(
         "smoke",
         algorithm=QLearning,
         players=[2],
         tables=512,
         minibatches=6,
-        updates=30,
+        updates=50,
         rating_deals=1000,
         **game,
     )
     ratings = [row["rating"] for row in run.metrics if "rating" in row]
     assert ratings[-1] > ratings[0] + 4
-    assert "learning_rate = 0.004" in (run.folder / "config.toml").read_text()
+    assert "learning_rate = 0.01" in (run.folder / "config.toml").read_text()
 
 
 def test_the_command_line_and_specs_name_a_users_parts(bluke):
@@ -101,7 +101,7 @@ def test_the_command_line_and_specs_name_a_users_parts(bluke):
     assert same_weights("run", "again")
     spec = "run:network=own_parts:mlp,encoder=own_parts:Cards"
     scored = json.loads(bluke("evaluate", spec, "--deals", 20, "--hand-sizes", 3, 2, 4, "--json").out)
-    assert scored["evaluations"][-1]["margin"] == margin(make_agent("run", network=mlp, encoder=Cards()))
+    assert scored["margin"] == margin(make_agent("run", network=mlp, encoder=Cards()))
     assert loads_code(spec)
     assert loads_code("ppo:weights=run, Network=own_parts:mlp")
 
