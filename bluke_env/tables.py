@@ -9,6 +9,7 @@ import numpy as np
 from bluke_env.engine.batch import (
     apply_actions,
     copy_views,
+    deal_decks,
     first_illegal,
     skip_hands,
     start_matches,
@@ -76,7 +77,7 @@ class Tables:
         self.reward_kind = REWARDS.index(reward)
         self.log = np.zeros((count, max(each.num_moves for each in self.rules) if log else 0), np.int8)
         self.matches_begun = np.zeros(count, np.int64)
-        self.whole = np.ones(count, np.bool_)  # whether each match is being played from its first hand
+        self.whole = np.ones(count, np.bool_)  # whether each match follows from its seed and moves alone
 
     def __len__(self) -> int:
         return len(self.records)
@@ -102,6 +103,11 @@ class Tables:
         skip_hands(self.records, rows, hands_played)
         self.records["scores"][rows] = scores
         self.whole[rows] = (hands_played == 0) & ~scores.any(1)
+
+    def redeal(self, rows: Array, decks: Array) -> None:
+        """Deal hands that await their first move again, from `decks[index]`."""
+        deal_decks(self.records, rows, decks)
+        self.whole[rows] = False
 
     def views(self, rows: Array) -> TableArray:
         """A copy of each table with only what its seat to act may know."""

@@ -1,6 +1,6 @@
 """Entry points for many tables. `rows` picks the tables that a call concerns."""
 
-from bluke_env.engine.deal import next_hand, start_match
+from bluke_env.engine.deal import deal, next_hand, stack_deck, start_match
 from bluke_env.engine.hidden import conceal
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action, is_legal, lowest_legal_action, random_action
@@ -27,6 +27,13 @@ def skip_hands(tables: TableArray, rows: Array, hands: Array) -> None:
         for _ in range(hands[index]):
             table.move_count += table.asks_for_cut + table.players * (1 + table.hand_size)
             next_hand(table)
+
+
+@compiled
+def deal_decks(tables: TableArray, rows: Array, decks: Array) -> None:
+    for index in range(len(rows)):
+        stack_deck(tables[rows[index]], decks[index])
+        deal(tables[rows[index]])
 
 
 @compiled

@@ -101,6 +101,23 @@ def deal(table: Table) -> None:
 
 
 @compiled
+def stack_deck(table: Table, cards: Array) -> None:
+    """Put the deck in the order of `cards`, passing over any that it does not hold."""
+    position = 0
+    for card in cards:
+        if card != NO_CARD and table.full_deck >> card & 1:
+            table.deck[position] = card
+            position += 1
+
+
+@compiled
+def awaits_first_move(table: Table) -> bool:
+    if table.asks_for_cut:
+        return table.phase == CUTTING
+    return table.phase == BIDDING and table.seat == seat_after(table, table.dealer, 1)
+
+
+@compiled
 def clear_hand(table: Table) -> None:
     """An empty table, with the dealer's left to act."""
     for seat in range(MAX_PLAYERS):

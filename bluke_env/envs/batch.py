@@ -1,7 +1,7 @@
 """Many tables that step together, at the speed of compiled code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -17,15 +17,17 @@ from bluke_env.engine.state import Array, TableArray
 from bluke_env.envs.batch_checks import (
     ActionChecker,
     checked_buffer,
+    checked_decks,
     checked_progress,
     checked_rows,
+    checked_rules,
     checked_seats,
 )
 from bluke_env.envs.options import parse_options
 from bluke_env.envs.workers import MAX_THREADS, Workers
 from bluke_env.errors import MAX_SEED, BlukeError, checked_flag, checked_integer, checked_seed
 from bluke_env.game import Game
-from bluke_env.rules import Rules
+from bluke_env.rules import RULE_OPTIONS, Rules
 from bluke_env.stepping import Ledger, play_to_first_choice, step_tables
 from bluke_env.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
 from bluke_env.view import PlayerView, view_of
@@ -56,8 +58,8 @@ class BatchEnv:
     """`num_envs` tables, each of which moves once a step. A finished match restarts in the same step.
 
     `copy=False` returns the same arrays from every step. `threads` changes only the speed.
-    `keep_games=True` keeps finished matches for `finished_games`. `num_players` may be a list, which
-    the tables take in turn. `stagger=True` begins the tables' first matches at different hands.
+    `keep_games=True` keeps finished matches for `finished_games`. `rules` or `num_players` may be a
+    list, which the tables take in turn. `stagger=True` begins the tables' first matches at different hands.
     `skip_forced=True` plays the moves that have no alternative. `autoreset=False` leaves a finished
     match in view until `reset(rows=...)`.
 
@@ -70,6 +72,7 @@ class BatchEnv:
         seed: int | None = None,
         copy: bool = True,
         *,
+        rules: Rules | Sequence[Rules] | None = None,
         threads: int = 1,
         keep_games: bool = False,
         stagger: bool = False,
@@ -78,10 +81,9 @@ class BatchEnv:
         **options: Any,
     ) -> None:
         self.num_envs = checked_integer("num_envs", num_envs, 1, MAX_TABLES)
-        counts = options.pop("num_players", 4)
-        counts = counts if isinstance(counts, list | tuple) and counts else [counts]
-        self._options = parse_options(options | {"num_players": counts[0]})
-        rules = [replace(self._options.rules, num_players=count) for count in counts]
+        changes = {name: options.pop(name) for name in RULE_OPTIONS if name in options}
+        self._options = parse_options(options)
+        rules = checked_rules(rules, changes)
         self.encoder, self.canonical_suits = self._options.encoder, self._options.canonical_suits
         self._seed = checked_seed(seed)
         self._copies = checked_flag("copy", copy)
@@ -150,6 +152,17 @@ class BatchEnv:
             self._workers.run(self._observe, self.num_envs)
         return self._result(observe)
 
+    def redeal(self, decks: Any, *, rows: Any = None, observe: bool = True) -> BatchStep:
+        """Deal hands that await their first move again, from `decks[table]`: plain card ids from the top.
+
+        Returns the latest step once more, rewards and all, with what the seats now see.
+        """
+        chosen, observe = self._rows(rows), checked_flag("observe", observe)
+        self._tables.redeal(chosen, checked_decks(decks, self._tables.records, chosen))
+        if observe:
+            self._workers.run(self._observe, self.num_envs)
+        return self._result(observe)
+
     def observe(self, seats: Any, *, rows: Any = None, out: Array | None = None) -> Array:
         """What one seat, or `seats[table]`, sees at each table. It is written into `out` if that is given."""
         chosen, records, layout = self._rows(rows), self._tables.records, self.encoder.layout
@@ -214,7 +227,7 @@ class BatchEnv:
         return self._tables.views(self._rows(rows))
 
     def finished_games(self) -> list[Game]:
-        """The matches that have ended since the last call, in order, but for any taken up midway."""
+        """The matches ended since the last call, in order, but for any redealt or taken up midway."""
         if self._finished is None:
             raise BlukeError("finished_games() needs BatchEnv(..., keep_games=True)")
         logs, self._finished = self._finished, []
@@ -242,11 +255,18 @@ class BatchEnv:
     def _checked_progress(
         self, rows: Array, hands_played: Any, scores: Any, is_first: bool
     ) -> tuple[Array, Array]:
-        turns, kinds = np.divmod(rows, len(self._opening_hands))
-        limits = self._opening_hands[kinds]
+        limits = self._opening_hands[rows % len(self._opening_hands)]
         if hands_played is None:
-            hands_played = turns % limits * (self._staggers and is_first)
+            hands_played = self._staggered_turns() % limits if self._staggers and is_first else 0
         return checked_progress(hands_played, limits, scores, self._tables.records["players"][rows])
+
+    def _staggered_turns(self) -> Array:
+        """Numbers that count on through tables with the same rules, and through all rules of one length."""
+        numbers: dict[Rules, int] = {}
+        kinds = np.array([numbers.setdefault(rules, len(numbers)) for rules in self._tables.rules])
+        places = np.argsort(np.lexsort((kinds, self._opening_hands)))
+        laps, entries = np.divmod(self._tables.all_rows, len(kinds))
+        return places[entries] + laps * np.bincount(kinds)[kinds[entries]]
 
     def _advance(self, rows: Array, actions: Array, finished: dict[int, MatchLog]) -> None:
         tables, ledger = self._tables, self._ledger

@@ -7,13 +7,18 @@ import numpy as np
 from bluke_env.encoders.suits import canonical_view, fill_plain_actions
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.batch import first_illegal, replace_illegal
+from bluke_env.engine.bits import members
+from bluke_env.engine.cards import NO_CARD, NUM_CARDS
+from bluke_env.engine.deal import awaits_first_move
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.scoring import MAX_SCORE
 from bluke_env.engine.state import MATCH_OVER, MAX_PLAYERS, Array, TableArray
 from bluke_env.envs.options import Options, warn_of_substitution
 from bluke_env.envs.workers import Workers
 from bluke_env.errors import BlukeError, IllegalActionError
-from bluke_env.game import illegal_action
+from bluke_env.game import illegal_action, rules_with
+from bluke_env.notation import describe_actions
+from bluke_env.rules import Rules
 from bluke_env.tables import Tables, checked_actions
 from bluke_env.view import view_of
 
@@ -63,6 +68,42 @@ class ActionChecker:
         replace_illegal(self._tables.records, rows, actions, replaced)
         self.substitutions[rows] += replaced
         return actions
+
+
+def checked_rules(rules: Any, changes: dict[str, Any]) -> list[Rules]:
+    """The rules that the tables take in turn, each changed by the rule options given as keywords."""
+    counts = changes.get("num_players")
+    if isinstance(counts, list | tuple) and counts:
+        if not isinstance(rules, Rules | None):
+            raise BlukeError("with a list for num_players, rules must be one Rules object")
+        return [rules_with(rules, changes | {"num_players": count}) for count in counts]
+    if rules is None:
+        return [rules_with(None, changes)]
+    listed = rules if isinstance(rules, list | tuple) and rules else [rules]
+    for each in listed:
+        if not isinstance(each, Rules):
+            raise BlukeError(f"rules must be a Rules object or a list of them, not {each!r}")
+    return [rules_with(each, changes) for each in listed]
+
+
+def checked_decks(decks: Any, tables: TableArray, rows: Array) -> Array:
+    """An order of its own cards for each table, none of which has made a move in its hand."""
+    array = _integers("decks", decks)
+    if array.shape != (len(rows), NUM_CARDS):
+        raise BlukeError(
+            f"decks must have shape ({len(rows)}, {NUM_CARDS}), a row for each table, not {array.shape}"
+        )
+    if (strays := array[(array < NO_CARD) | (array >= NUM_CARDS)]).size:
+        raise BlukeError(f"decks must hold card ids from 0 to {NUM_CARDS - 1}, or -1, not {strays[0]}")
+    if (index := _first_under_way(tables, rows)) >= 0:
+        raise BlukeError(f"table {rows[index]} can be redealt only before the first move of a hand")
+    index, wrong = _first_wrong_deck(tables, rows, array)
+    if wrong:
+        raise BlukeError(
+            f"table {rows[index]}: decks[{index}] must list each of the table's cards once, "
+            f"but lacks or repeats {describe_actions(members(wrong))}"
+        )
+    return array
 
 
 def checked_rows(rows: Any, count: int) -> Array:
@@ -141,6 +182,34 @@ def _rises_within(rows: Array, count: int) -> bool:
             return False
         last = row
     return last < count
+
+
+@compiled
+def _first_under_way(tables: TableArray, rows: Array) -> int:
+    for index in range(len(rows)):
+        if not awaits_first_move(tables[rows[index]]):
+            return index
+    return -1
+
+
+@compiled
+def _first_wrong_deck(tables: TableArray, rows: Array, decks: Array) -> tuple[int, int]:
+    """Its index, and the table's cards that it lacks or repeats: none if every deck is right."""
+    for index in range(len(rows)):
+        wrong = tables[rows[index]].full_deck & ~_listed_once(decks[index])
+        if wrong:
+            return index, wrong
+    return -1, 0
+
+
+@compiled
+def _listed_once(cards: Array) -> int:
+    listed = repeated = 0
+    for card in cards:
+        if card != NO_CARD:
+            repeated |= listed & 1 << card
+            listed |= 1 << card
+    return listed & ~repeated
 
 
 @compiled

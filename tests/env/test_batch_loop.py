@@ -9,7 +9,7 @@ import pytest
 
 import bluke_env
 from bluke_env import BatchEnv, BlukeError, Game, IllegalActionError
-from bluke_env.encoders import BUILT_IN
+from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.view import view_of
 from test_batch import started
 from test_encoders import Counts
@@ -162,7 +162,9 @@ def test_a_step_without_observations_is_otherwise_the_same():
         np.testing.assert_equal(asdict(step) | asked, asdict(expected))
 
 
-@pytest.mark.parametrize("encoder", [*BUILT_IN, Counts()], ids=lambda each: getattr(each, "name", each))
+@pytest.mark.parametrize(
+    "encoder", [*BUILT_IN_ENCODERS, Counts()], ids=lambda each: getattr(each, "name", each)
+)
 @pytest.mark.parametrize("canonical", [False, True])
 def test_observe_gives_what_each_seat_of_an_aec_match_sees(encoder, canonical):
     options = {"num_players": 3, "hand_sizes": [3, 2], "cut": True}

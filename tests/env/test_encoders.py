@@ -6,7 +6,7 @@ import pytest
 
 import bluke_env
 from bluke_env import BlukeError, Encoder, Field, Layout, Rules
-from bluke_env.encoders import BUILT_IN, make_encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from bluke_env.encoders.suits import canonical_view
 from helpers import EVERY_VARIANT, pick, positions
@@ -102,7 +102,7 @@ def test_an_observation_decodes_back_to_the_view(name, canonical):
             np.testing.assert_array_equal(env.encoder.encode(view), seen["observation"])
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_ENCODERS)
 def test_hidden_cards_do_not_leak(name):
     changed = 0
     for rules in EVERY_VARIANT[::7]:
@@ -117,7 +117,7 @@ def test_hidden_cards_do_not_leak(name):
     assert changed > 500
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_ENCODERS)
 def test_rotating_the_seats_changes_nothing(name):
     envs = [bluke_env.env(num_players=3, hand_sizes=[4, 3], encoder=name) for _ in range(3)]
     for dealer, env in enumerate(envs):
