@@ -4,7 +4,7 @@ These functions read table records and check nothing. They serve `bluke_agents`,
 this package, and may change with it; other programs should keep to the names in `bluke_env` itself.
 """
 
-from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS, SLOT_ENCODERS, make_encoder
 from bluke_env.encoders.base import observations_at
 from bluke_env.encoders.slot_order import (
     cards_in_play,
@@ -14,7 +14,8 @@ from bluke_env.encoders.slot_order import (
     slotted,
     suit_order,
 )
-from bluke_env.encoders.slots import SCORE_FEATURES, SLOTS, write_slots
+from bluke_env.encoders.slots import SLOTS, write_slots
+from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.encoders.standings import hand_weight, weight_from
 from bluke_env.encoders.suits import fill_plain_actions, first_suit, relabel_action, relabel_actions
 from bluke_env.encoders.writing import fill_masks, thermometer, write_bits
@@ -107,6 +108,7 @@ __all__ = [
     "SCORE_FEATURES",
     "SEATING_STREAM",
     "SLOTS",
+    "SLOT_ENCODERS",
     "STANDARD_HAND_SIZES",
     "SUBSTITUTING",
     "SUITED_CARDS",

@@ -24,7 +24,10 @@ def examples_in(page):
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for example in examples_in(page):
-        exec(compile(example.replace("minutes=2", "updates=2, ratings=1, final_deals=2"), page.name, "exec"), {"__name__": "example"})
+        exec(
+            compile(example.replace("minutes=2", "updates=2, ratings=1, final_deals=2"), page.name, "exec"),
+            {"__name__": "example"},
+        )
         assert capsys.readouterr().out, f"an example in {page.name} shows nothing"
 
 

@@ -13,6 +13,7 @@ from bluke_env.errors import as_integer, checked_flag
 from bluke_env.kernel import (
     NUM_ACTIONS,
     ONLY_ROW,
+    SLOT_ENCODERS,
     Array,
     TableArray,
     compiled,
@@ -133,7 +134,7 @@ class PolicyAgent(_ObservingAgent):
             raise BlukeError(f"temperature must be a number from 0 up, not {temperature!r}")
         self.temperature = float(temperature)
         self._by_slot = checked_flag("by_slot", by_slot)
-        if by_slot and self._encoder.name != "slots":
+        if by_slot and self._encoder.name not in SLOT_ENCODERS:
             raise BlukeError(f"by_slot needs encoder='slots', not {self._encoder.name!r}")
 
     def probabilities(self, view: PlayerView) -> Array:

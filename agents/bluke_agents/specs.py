@@ -10,6 +10,7 @@ from typing import Any
 
 from bluke_agents.agent import Agent, BatchAgent, GuestAgent
 from bluke_agents.user_code import is_import_path, load_users
+from bluke_agents.versions import SHIPPED_NETWORKS, pinned
 from bluke_env import BlukeError, PlayerView
 from bluke_env.errors import checked_seed, suggestion
 
@@ -23,6 +24,10 @@ BUILT_IN = {
     "ismcts": "bluke_agents.search.ismcts:IsmctsAgent",
     "ppo": "bluke_agents.learning.policy:NetworkAgent",
     "expert": "bluke_agents.search.expert.agent:ExpertAgent",
+    "ppo-v0": "bluke_agents.learning.policy:NetworkAgent",
+    "ppo-v1": "bluke_agents.learning.policy:NetworkAgent",
+    "expert-v0": "bluke_agents.search.expert.agent:FirstExpertAgent",
+    "expert-v1": "bluke_agents.search.expert.agent:ExpertAgent",
 }
 
 _WITH_SETTINGS = re.compile(r"(.+?):(\s*\w+\s*=.*)")
@@ -78,6 +83,13 @@ def spec_name(spec: AgentSpec) -> str:
     return getattr(spec, "__name__", type(spec).__name__)
 
 
+def versioned_name(spec: AgentSpec) -> str:
+    """What results call the agent that played: `ppo:goal=margin` is `ppo-v1:goal=margin`."""
+    name, colon, settings = spec_name(spec).partition(":")
+    is_built_in = isinstance(spec, str) and name.strip().lower() in BUILT_IN
+    return (pinned(name.strip().lower()) if is_built_in else name) + colon + settings
+
+
 def _exists(text: str) -> bool:
     with contextlib.suppress(OSError, RuntimeError, ValueError):  # not even a possible path
         return bool(text) and Path(text).expanduser().exists()
@@ -101,6 +113,8 @@ def _built_in(name: str, text: str, given: dict[str, Any], seed: int) -> Agent:
     if unknown := [key for key in settings if key not in parameters]:
         known = f"its settings are {', '.join(parameters)}" if parameters else "it has none"
         raise BlukeError(f"agent {name!r} has no setting {unknown[0]!r}: {known}")
+    if name in SHIPPED_NETWORKS:
+        settings.setdefault("weights", name)
     return agent_class(seed=seed, **settings)
 
 

@@ -8,13 +8,16 @@ from bluke_env.encoders.history import HistoryEncoder
 from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.planes import PlanesEncoder
 from bluke_env.encoders.slots import SlotsEncoder
+from bluke_env.encoders.slots_v0 import SlotsV0Encoder
 from bluke_env.errors import BlukeError, checked_choice
 
 __all__ = ["Encoder", "Field", "Layout", "make_encoder"]
 
 BUILT_IN_ENCODERS: dict[str, type[Encoder]] = {
-    encoder.name: encoder for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, SlotsEncoder)
+    encoder.name: encoder
+    for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, SlotsEncoder, SlotsV0Encoder)
 }
+SLOT_ENCODERS = (SlotsEncoder.name, SlotsV0Encoder.name)
 
 
 def make_encoder(encoder: Any) -> Encoder:

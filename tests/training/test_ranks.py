@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -128,3 +129,43 @@ def test_two_ranks_share_weights_but_not_deals_and_a_killed_one_leaves_the_run_r
     )
     assert finished.stdout.count("The trained agent") == 1
     assert [row["update"] for row in metrics("run")] == list(range(1, goal + 1))
+
+
+@contextlib.contextmanager
+def two_machines(*flags):
+    """A launcher in each of the folders `first` and `second`."""
+    address = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={free_port()}"]
+    script = [str(Path("rank.py").resolve()), *SMOKE, "--ratings", "0", "--out", "run", *flags]
+    with contextlib.ExitStack() as stack:
+        launchers = []
+        for node, folder in enumerate(["first", "second"]):
+            launch = ["-m", "torch.distributed.run", "--nnodes=2", f"--node-rank={node}", *address]
+            launchers.append(subprocess.Popen([sys.executable, *launch, *script], cwd=folder, env=LOOPBACK))
+            stack.enter_context(launchers[-1])
+            stack.callback(launchers[-1].terminate)
+        yield launchers
+
+
+def test_two_machines_start_from_weights_and_resume_a_run_that_only_the_first_holds(bluke):
+    def logged(place):
+        return [line.split() for line in Path(place).read_text().splitlines()]
+
+    Path("rank.py").write_text(RANK_SCRIPT)
+    Path("second").mkdir()
+    assert bluke(*SMOKE, "--out", "first/start").status == 0
+    with two_machines("--init", "start", "--updates", "100000", "--checkpoint-seconds", "0") as launchers:
+        while len(metrics("first/run")) < 3:
+            assert [each.poll() for each in launchers] == [None, None]
+            time.sleep(0.05)
+        os.kill(int(logged("second/rank1.log")[0][0]), signal.SIGKILL)
+        assert all(each.wait(60) != 0 for each in launchers)
+
+    goal = RunFolder(Path("first/run")).load_checkpoint()["trainer"]["updates"] + 2
+    with two_machines("--resume", "--updates", str(goal)) as launchers:
+        assert [each.wait(120) for each in launchers] == [0, 0]
+    assert [row["update"] for row in metrics("first/run")] == list(range(1, goal + 1))
+    assert os.listdir("second") == ["rank1.log"]
+    first, second = logged("first/rank0.log"), logged("second/rank1.log")
+    for line in (0, 1, -2, -1):
+        assert first[line][1] == second[line][1]
+        assert first[line][3] != second[line][3]

@@ -10,7 +10,7 @@ from typing import Any
 
 from bluke_agents.arena.evaluation import duel, summarize
 from bluke_agents.arena.matches import Results
-from bluke_agents.specs import make_agent
+from bluke_agents.specs import make_agent, versioned_name
 from bluke_env import Rules
 from bluke_env.kernel import RULES_VERSION
 
@@ -56,6 +56,7 @@ def provenance(spec: str) -> dict[str, Any]:
         "format_version": RESULT_FORMAT,
         "suite": SUITE,
         "agent": spec,
+        "agent_version": versioned_name(spec),
         "weights_sha256": weights and hashlib.sha256(weights.read_bytes()).hexdigest(),
         "versions": {
             "rules": RULES_VERSION,

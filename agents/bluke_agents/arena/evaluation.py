@@ -6,7 +6,7 @@ from typing import Any
 
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.arena.statistics import mean_of, rate_of
-from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name
+from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name, versioned_name
 from bluke_env import Rules
 from bluke_env.errors import checked_integer, checked_seed
 from bluke_env.kernel import evaluation_seeds, rules_with
@@ -17,7 +17,10 @@ EVALUATION_FORMAT = 1
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Means a match, each with its 95% interval over deal sets; then totals of a `TextAgent`'s slips."""
+    """Means a match, each with its 95% interval over deal sets; then totals of a `TextAgent`'s slips.
+
+    The versions are the specs again, with a name such as `ppo` pinned to the version that played.
+    """
 
     agent: str
     against: str
@@ -34,6 +37,8 @@ class Evaluation:
     fallbacks: int = 0
     against_retries: int = 0
     against_fallbacks: int = 0
+    agent_version: str = ""
+    against_version: str = ""
 
 
 def evaluate(
@@ -68,4 +73,5 @@ def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluati
         agent, against, players, deals, seed,
         margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
         *results.slips[0].tolist(), *results.slips[1:].sum(0).tolist(),
+        versioned_name(agent), versioned_name(against),
     )  # fmt: skip

@@ -11,6 +11,7 @@ from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Estimate, bootstrap_means, rate_of
 from bluke_agents.arena.tournament import Lineup, Tournament
+from bluke_agents.specs import versioned_name
 from bluke_env.kernel import Array, bid_made
 
 TOURNAMENT_FORMAT = 1
@@ -33,6 +34,7 @@ def summarize_tournament(tournament: Tournament) -> Entry:
         "deals": tournament.deals,
         "seed": tournament.seed,
         "agents": names,
+        "agent_versions": dict(zip(names, map(versioned_name, tournament.specs), strict=True)),
         "errors": tournament.errors,
         "ratings": _ratings(results, names),
         "pairs": [_pair(names[a], names[b], *pairings[a, b]) for a, b in sorted(pairings)],

@@ -48,7 +48,7 @@ def benchmark(agent: str, /, out: Path | None = None, json: bool = False) -> Non
         for each in tasks
     ]
     print_table(
-        f"{agent} on {SUITE}, against {OPPONENT}, with 95% intervals",
+        f"{result['agent_version']} on {SUITE}, against {OPPONENT}, with 95% intervals",
         ["Task", "Deals", "Margin", "Wins %"],
         rows,
     )

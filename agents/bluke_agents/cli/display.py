@@ -64,7 +64,7 @@ def percent(value: float, interval: Sequence[float]) -> str:
 def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
     rows = (
         (
-            each.against,
+            each.against_version or each.against,
             each.players,
             signed(each.margin, each.margin_ci95),
             percent(each.win_rate, each.win_rate_ci95),

@@ -58,7 +58,7 @@ def _print(summary: Evaluation, rules: Rules, json: bool) -> None:
     if json:
         print(json_text({"format_version": EVALUATION_FORMAT, **asdict(summary), "rules": asdict(rules)}))
     else:
-        print_evaluations(summary.agent, [summary])
+        print_evaluations(summary.agent_version, [summary])
 
 
 def main(arguments: Sequence[str]) -> None:

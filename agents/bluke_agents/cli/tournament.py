@@ -87,7 +87,9 @@ def _print_summary(summary: Entry) -> None:
     print_table("Ratings, in points a match", ["Agent", "Rating"], ratings)
     for first, second in summary["not_told_apart"]:
         print(f"{first} and {second} cannot be told apart on these deals.")
-    for name in summary["agents"]:
+    for name, version in summary["agent_versions"].items():
+        if not name.startswith(version):
+            print(f"{name} is {version}.")
         print_slips(name, summary["retries"][name], summary["fallbacks"][name])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.learning.sparse import sparse_linear
 from bluke_agents.user_code import is_import_path, load_users, name_of
 from bluke_env import BlukeError, Encoder
 from bluke_env.kernel import BUILT_IN_ENCODERS, make_encoder
@@ -26,7 +27,7 @@ class Perceptron(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(depth - 1))
 
     def forward(self, observations: Tensor) -> Tensor:
-        hidden = self.embed(observations.flatten(1)).relu_()
+        hidden = sparse_linear(observations.flatten(1), self.embed.weight, self.embed.bias).relu_()
         for layer in self.layers:
             hidden = hidden + layer(hidden).relu_()
         return hidden

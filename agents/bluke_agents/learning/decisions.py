@@ -11,6 +11,7 @@ from bluke_env import Encoder
 from bluke_env.kernel import (
     BIDDING,
     SCORE_FEATURES,
+    SLOT_ENCODERS,
     Array,
     TableArray,
     compiled,
@@ -53,7 +54,7 @@ class Decisions(NamedTuple):
 
 
 def reads_slots(encoder: Encoder) -> bool:
-    return encoder.name == "slots"
+    return encoder.name in SLOT_ENCODERS
 
 
 def blank_choices(count: int) -> tuple[Array, Array, Array, Array]:

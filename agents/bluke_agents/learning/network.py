@@ -7,21 +7,25 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from bluke_agents.learning.body import BodyMaker, Perceptron, is_pure, make_body
-from bluke_agents.learning.choices import MAX_CHOICES, NO_ACTION, NUM_SCORES
+from bluke_agents.learning.choices import MAX_CHOICES, NUM_SCORES
 from bluke_agents.learning.decisions import CARD, SHORTFALL_BID, Decisions, reads_slots
-from bluke_agents.learning.open_hands import OPEN_HANDS
+from bluke_agents.learning.open_hands import open_hands_size
+from bluke_agents.learning.sparse import as_floats, picked_linear, sparse_linear
 from bluke_agents.user_code import name_of
 from bluke_env import Encoder
-from bluke_env.kernel import MAX_PLAYERS, NUM_CARDS, SCORE_FEATURES, points
+from bluke_env.kernel import MAX_PLAYERS, NUM_CARDS, SCORE_FEATURES, compiled, points
 
 MAX_WIDTH = 4096
 MAX_DEPTH = 16
+MAX_PLAYOUTS = 16
 
 POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the outcomes it learns from
 LOGITS_PER_POINT = 0.5
+BID_REACH = 2  # bids further than this from the forecast's best share the score of the last within reach
+# The most that a relative score adds or takes. A sure trick is worth more than twice this.
+BID_BOUND = 2.0
 
 _KINDS = SHORTFALL_BID + 1
 _TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
@@ -36,6 +40,8 @@ class Shape:
     width: int
     depth: int
     critic_width: int
+    critic_playouts: int = 0
+    relative_bids: bool = False
 
 
 class Outputs(NamedTuple):
@@ -66,7 +72,7 @@ class Network(nn.Module):
         self.head = nn.Linear(width, NUM_SCORES + _TRICK_COUNTS)
         self.belief_head = nn.Linear(width, (MAX_PLAYERS - 1) * NUM_CARDS)
         self.critic = nn.Sequential(
-            nn.Linear(width + OPEN_HANDS.size, shape.critic_width),
+            nn.Linear(width + open_hands_size(shape.critic_playouts), shape.critic_width),
             nn.ReLU(inplace=True),
             nn.Linear(shape.critic_width, shape.critic_width),
             nn.ReLU(inplace=True),
@@ -98,28 +104,37 @@ class Network(nn.Module):
             self.body.embed.weight[:, SCORE_FEATURES] = 0
 
     def forward(self, decisions: Decisions) -> Outputs:
-        features = self.body(self._as_floats(decisions.observations))
-        scores, forecast = self.head(features).split([NUM_SCORES, _TRICK_COUNTS], dim=1)
-        out_of_reach, bid_points = _tables_on(features.device)
+        observations, tables = decisions.observations, _tables_on(decisions.actions.device)
+        features = self.body(observations if self.body_name is None else as_floats(observations))
+        is_open, is_bid = decisions.is_open, decisions.is_bid[:, None]
+        in_reach = tables.in_reach.index_select(0, decisions.tricks_left)
+        picks = torch.cat([decisions.scorers.flatten(1), tables.forecasts.expand(len(features), -1)], 1)
+        wanted = torch.cat([is_open | is_bid, is_open, in_reach], 1)
+        own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, picks, wanted).chunk(
+            3, 1
+        )
+
         with torch.autocast(features.device.type, enabled=False):
-            forecast = forecast + out_of_reach.index_select(0, decisions.tricks_left)
-            first, second = scores.gather(1, decisions.scorers.flatten(1).long()).float().chunk(2, dim=1)
+            log_forecast = torch.where(in_reach, forecast, _MASKED).log_softmax(1)
             # A bid starts from its expected points under the forecast. Left to the policy gradient
             # alone, the bids settle on one safe number before play is good enough to make more.
-            by_kind = (forecast.detach().softmax(1) @ bid_points).view(-1, MAX_CHOICES)
+            by_kind = (log_forecast.detach().softmax(1) @ tables.bid_logits).view(-1, MAX_CHOICES)
             own_kinds = decisions.kinds + torch.arange(0, len(by_kind), _KINDS, device=features.device)
-            logits = torch.add(first + second, by_kind.index_select(0, own_kinds), alpha=LOGITS_PER_POINT)
-            logits = logits.masked_fill(decisions.actions == NO_ACTION, _MASKED)
-            return Outputs(logits, logits.log_softmax(1), forecast.log_softmax(1), features)
+            start = torch.where(is_open, by_kind.index_select(0, own_kinds), _MASKED)
+            if self.shape.relative_bids:
+                # A score for each number would drift where that bid is rare, and hold a great hand down.
+                best_bids = (start.max(1).indices + 1) * decisions.is_bid
+                own = own.gather(1, tables.distances.index_select(0, best_bids))
+                own = torch.where(is_bid, BID_BOUND * (own / BID_BOUND).tanh(), own)
+            logits = start + own + roles
+            return Outputs(logits, logits.log_softmax(1), log_forecast, features)
 
     def value(self, features: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""
-        # The first layer in two parts, which spares the gradient with respect to the open hands.
         first, *others = self.critic
         assert isinstance(first, nn.Linear)
-        of_features, of_hands = first.weight.split([features.shape[1], OPEN_HANDS.size], dim=1)
-        values = functional.linear(features, of_features, first.bias)
-        values = torch.addmm(values, self._as_floats(open_hands), of_hands.T)
+        of_features, of_hands = first.weight.split([features.shape[1], open_hands.shape[1]], dim=1)
+        values = torch.addmm(sparse_linear(open_hands, of_hands, first.bias), features, of_features.T)
         for layer in others:
             values = layer(values)
         return values.float().squeeze(1)
@@ -128,27 +143,38 @@ class Network(nn.Module):
         """`[row, steps - 1, slot]`: the logit that each other seat holds each unseen card."""
         return self.belief_head(features).float().view(-1, MAX_PLAYERS - 1, NUM_CARDS)
 
-    def _as_floats(self, values: Tensor) -> Tensor:
-        """Small integers are exact in the layers' own precision, which saves a second cast."""
-        device = values.device.type
-        is_exact = values.dtype == torch.int8 and torch.is_autocast_enabled(device)
-        return values.to(torch.get_autocast_dtype(device) if is_exact else torch.float32)
+
+class _Tables(NamedTuple):
+    forecasts: Tensor  # the head's outputs that are the forecast
+    in_reach: Tensor  # [tricks left, tricks taken]
+    bid_logits: Tensor  # [tricks taken, kind × choice]
+    distances: Tensor  # [best bid, or 0 for a card, choice]: the choice whose score it takes
 
 
 @functools.cache
-def _tables_on(device: torch.device) -> tuple[Tensor, Tensor]:
-    """A mask by `[tricks left, tricks taken]`, and the points by `[tricks taken, kind × choice]`."""
-    bid_points = [
+def _tables_on(device: torch.device) -> _Tables:
+    choices = range(MAX_CHOICES)
+    bid_logits = [
         [
-            0.0 if kind == CARD else points(choice + 1, taken, kind == SHORTFALL_BID)
+            LOGITS_PER_POINT * points(choice + 1, taken, kind == SHORTFALL_BID) * (kind != CARD)
             for kind in range(_KINDS)
-            for choice in range(MAX_CHOICES)
+            for choice in choices
         ]
         for taken in range(_TRICK_COUNTS)
     ]
+    distances = [[relative_choice(choice, best) for choice in choices] for best in choices]
     with torch.inference_mode(False):  # training uses them too
-        out_of_reach = torch.full((_TRICK_COUNTS, _TRICK_COUNTS), _MASKED, device=device).triu(1)
-        return out_of_reach, torch.tensor(bid_points, device=device)
+        return _Tables(
+            torch.arange(NUM_SCORES, NUM_SCORES + _TRICK_COUNTS, dtype=torch.uint8, device=device),
+            torch.ones(_TRICK_COUNTS, _TRICK_COUNTS, dtype=torch.bool, device=device).tril(),
+            torch.tensor(bid_logits, device=device),
+            torch.tensor([list(choices), *distances], device=device),
+        )
+
+
+@compiled
+def relative_choice(choice: int, best: int) -> int:
+    return min(max(choice - best, -BID_REACH), BID_REACH) + BID_REACH
 
 
 def new_network(shape: Shape, encoder: Encoder, body_maker: BodyMaker | None, seed: int = 0) -> Network:

@@ -2,6 +2,7 @@
 
 from bluke_env import Field, Layout
 from bluke_env.kernel import (
+    MAX_HAND_SIZE,
     MAX_PLAYERS,
     NUM_CARDS,
     NUM_SUITS,
@@ -26,7 +27,18 @@ OPEN_HANDS = Layout(
         "lengths", (MAX_PLAYERS - 1, NUM_SUITS, _LONGEST), "the cards that each other seat holds in each suit"
     ),
 )
+# Each value counts the playouts from the true deal in which it held.
+FORESIGHT = Layout(
+    Field("tricks", (MAX_PLAYERS, MAX_HAND_SIZE), "the further tricks that each seat took, as a count"),
+    Field("surplus", (MAX_PLAYERS, 6), "3 more than its tricks less its bid, as a count"),
+    Field("gain", (14,), "the observer's margin in steps of 10, as a count"),
+    Field("loss", (14,), "a negative margin, likewise"),
+)
 _AT, _LENGTHS = OPEN_HANDS.offsets(), OPEN_HANDS.sizes().lengths
+
+
+def open_hands_size(playouts: int) -> int:
+    return OPEN_HANDS.size + (FORESIGHT.size if playouts else 0)
 
 
 @compiled

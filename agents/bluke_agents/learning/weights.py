@@ -12,14 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from bluke_agents.learning.body import BodyMaker, load_body_maker, load_encoder
-from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Network, Shape, new_network
+from bluke_agents.learning.network import MAX_DEPTH, MAX_PLAYOUTS, MAX_WIDTH, Network, Shape, new_network
+from bluke_agents.versions import SHIPPED_NETWORKS, pinned
 from bluke_env import BlukeError, Encoder
 from bluke_env.errors import checked_flag, checked_integer
 from bluke_env.files import PathLike, write_whole
 from bluke_env.kernel import BUILT_IN_ENCODERS, RULES_VERSION
 
 WEIGHTS_FILE = "weights.safetensors"
-SHIPPED_WEIGHTS = Path(__file__).with_name("ppo.safetensors")
 
 Header = dict[str, Any]
 Tensors = dict[str, Tensor]
@@ -79,8 +79,10 @@ def save_weights(network: Network, path: PathLike, training: dict[str, Any]) -> 
 
 
 def weights_file(source: PathLike) -> Path:
-    """The file that a run folder, a file name or `ppo` stands for."""
-    path = SHIPPED_WEIGHTS if source == "ppo" else Path(source).expanduser()
+    """The file that a run folder, a file name or a name such as `ppo` stands for."""
+    if isinstance(source, str) and (name := pinned(source.lower())) in SHIPPED_NETWORKS:
+        return Path(__file__).with_name(f"{name}.safetensors")
+    path = Path(source).expanduser()
     path = path / WEIGHTS_FILE if path.is_dir() else path
     if not path.is_file():
         raise BlukeError(f"there is no weights file at {path}")
@@ -113,6 +115,10 @@ def network_from(
             width=checked_integer("width", header.get("width"), 1, MAX_WIDTH),
             depth=checked_integer("depth", header.get("depth"), 1, MAX_DEPTH),
             critic_width=checked_integer("critic_width", header.get("critic_width"), 1, MAX_WIDTH),
+            critic_playouts=checked_integer(
+                "critic_playouts", header.get("critic_playouts", 0), 0, MAX_PLAYOUTS
+            ),
+            relative_bids=checked_flag("relative_bids", header.get("relative_bids", False)),
         )
         made = new_network(shape, _encoder_for(header, encoder), _body_maker_for(header, network))
         made.sees_scores = checked_flag("sees_scores", header.get("sees_scores"))
@@ -134,6 +140,7 @@ def _body_maker_for(header: Header, given: BodyMaker | str | None) -> BodyMaker 
 
 def _encoder_for(header: Header, given: Any) -> Encoder:
     name, version = header.get("encoder"), header.get("encoder_version")
+    name = "slots-v0" if (name, version) == ("slots", 0) else name
     if given is None and str(name) not in BUILT_IN_ENCODERS:
         raise BlukeError(f"it needs the encoder {name!r}: {_how_to_give('encoder')}")
     encoder = load_encoder(name if given is None else given)

@@ -22,15 +22,22 @@ LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 _UNIT = "choices/s"
 _PEER_TABLES = 16
 _ROUNDS = 5
+_OWN_NETWORK = {"network": "bluke_agents.speed.products:plain_body", "encoder": "compact"}
 
 
 def learning_figures(seconds: float) -> Iterator[Figure]:
+    from bluke_agents.speed.products import percent_in_products  # which loads torch
+
     seconds *= 6  # an update takes far longer than a step
     name, peer, ours = "Training, quick preset", "sb3-contrib MaskablePPO", _training_rate(seconds)
     try:
         yield Figure(name, ours, _UNIT, peer, _maskable_ppo_rate(seconds))
     except MissingExtraError as error:
         yield Figure(name, ours, _UNIT, peer, note=str(error))
+    own_flags = [text for key, value in _OWN_NETWORK.items() for text in (f"--{key}", value)]
+    yield Figure("Training, a user's MLP on compact", _training_rate(seconds, *own_flags), _UNIT)
+    yield Figure("Matrix products, quick preset", percent_in_products(), "% of the time")
+    yield Figure("Matrix products, that MLP", percent_in_products(**_OWN_NETWORK), "% of the time")
     # In turns, so that a drift in the machine's speed falls on both alike.
     rounds = [
         [_training_rate(seconds / 2, "--threads", "1", launcher=each) for each in (None, local_torchrun(2))]

@@ -63,10 +63,12 @@ class Algorithm(ABC):
         """Take up what `state` returned. Its tensors are on the CPU."""
 
     def side_losses(
-        self, network: Network, outputs: Outputs, batch: Batch
+        self, network: Network, outputs: Outputs, batch: Batch, weights: Tensor | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The supervised losses, weighted and summed, and then by name. Good bids need them in the total."""
-        losses = {"forecast_loss": functional.nll_loss(outputs.log_forecast, batch.further_tricks)}
+        weights = torch.ones_like(batch.outcomes) if weights is None else weights
+        surprise = functional.nll_loss(outputs.log_forecast, batch.further_tricks, reduction="none")
+        losses = {"forecast_loss": (weights * surprise).mean()}
         total = self.config.forecast_weight * losses["forecast_loss"]
         if self.config.belief_weight:
             # The belief is costly to score and quick to learn, so a part of each minibatch is enough.
@@ -74,6 +76,8 @@ class Algorithm(ABC):
             slots = torch.arange(NUM_CARDS, device=batch.holders.device)
             unseen, held = (batch.holders[:part, :, None] >> slots & 1).float().tensor_split([1], dim=1)
             belief = network.belief(outputs.features[:part])
-            losses["belief_loss"] = functional.binary_cross_entropy_with_logits(belief, held, unseen)
+            losses["belief_loss"] = functional.binary_cross_entropy_with_logits(
+                belief, held, unseen * weights[:part, None, None]
+            )
             total = total + self.config.belief_weight * losses["belief_loss"]
         return total, losses

@@ -7,22 +7,23 @@ import torch
 from torch import Tensor
 
 from bluke_agents.learning.decisions import Decisions, blank_choices
-from bluke_agents.learning.open_hands import OPEN_HANDS
+from bluke_agents.learning.network import Network
+from bluke_agents.learning.open_hands import open_hands_size
 from bluke_agents.training.batch import Batch
-from bluke_env import Encoder
 from bluke_env.kernel import MAX_PLAYERS, Array
 
 
 class Buffer:
     """Columns by name. The engine writes `host`, and the network reads `device`. On a CPU the two are one."""
 
-    def __init__(self, encoder: Encoder, device: torch.device, capacity: int) -> None:
+    def __init__(self, network: Network, capacity: int) -> None:
+        encoder, device = network.encoder, network.device
         blank = {
             "observations": np.zeros((0, *encoder.layout.shape), encoder.batch_dtype),
             **dict(zip(Decisions._fields[1:], blank_choices(0), strict=True)),
             **dict.fromkeys(("choices", "further_tricks", "following"), np.zeros(0, np.int64)),
             **dict.fromkeys(("log_probabilities", "values", "outcomes", "lots"), np.zeros(0, np.float32)),
-            "open_hands": np.zeros((0, OPEN_HANDS.size), np.int8),
+            "open_hands": np.zeros((0, open_hands_size(network.shape.critic_playouts)), np.int8),
             "holders": np.zeros((0, MAX_PLAYERS), np.int64),
         }
         self._staged = {

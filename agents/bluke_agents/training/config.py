@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from bluke_agents.arena.evaluation import MAX_DEALS
-from bluke_agents.learning.network import MAX_DEPTH, MAX_WIDTH, Shape
+from bluke_agents.learning.network import MAX_DEPTH, MAX_PLAYOUTS, MAX_WIDTH, Shape
 from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 
@@ -21,6 +21,7 @@ ALGORITHM_SETTINGS = (
     "final_entropy_weight",
     "bid_entropy_factor",
     "value_weight",
+    "studied_share",
 )
 
 
@@ -71,6 +72,10 @@ class TrainConfig(_RuleSettings):
     """What to maximize. An episode is one hand, or a whole match under `win`."""
     margin_weight: float = Field(default=3e-4, gt=0, le=1)
     """Under `win`, the share of a win that a point of margin is worth, so decided matches still teach."""
+    other_rules: float = Field(default=0.0, ge=0, le=1)
+    """The share of tables that play with a deck of 2 to 13 ranks, and with rule options drawn at random."""
+    lopsided_deals: float = Field(default=0.0, ge=0, le=1)
+    """The share of hands in which one seat is dealt some of the best cards, so that high bids are learned."""
 
     opponents: dict[str, Annotated[float, Field(ge=0)]] = Field(
         default={SELF: 1.0}, min_length=1, max_length=32
@@ -91,6 +96,10 @@ class TrainConfig(_RuleSettings):
     """Layers of the built-in body."""
     critic_width: Whole = Field(default=64, ge=1, le=MAX_WIDTH)
     """Units in each of the critic's two layers."""
+    critic_playouts: Whole = Field(default=1, ge=0, le=MAX_PLAYOUTS)
+    """How many times the true deal is played out by rules of thumb, for the critic to read the results."""
+    relative_bids: bool = True
+    """Whether a bid's learned score goes by its distance from the forecast's best bid, or by its number."""
 
     algorithm: str = "ppo"
     """A built-in algorithm, or your own as `MODULE:ATTRIBUTE`."""
@@ -102,7 +111,7 @@ class TrainConfig(_RuleSettings):
     """Passes over each update's decisions."""
     minibatches: Whole = Field(default=8, ge=1, le=4096)
     """Optimizer steps in each pass."""
-    learning_rate: float = Field(default=6e-3, gt=0, le=1)
+    learning_rate: float = Field(default=8e-3, gt=0, le=1)
     """The step size at the start, after a brief warm-up."""
     final_learning_rate: float = Field(default=0.0, ge=0, le=1)
     """The step size at the end. It falls in a straight line, as the entropy bonus does."""
@@ -120,6 +129,8 @@ class TrainConfig(_RuleSettings):
     """How much more a bid's entropy counts than a card's, so that higher bids keep being tried."""
     value_weight: float = Field(default=1.0, ge=0, le=100)
     """The weight of the critic's loss."""
+    studied_share: float = Field(default=0.35, gt=0, le=1)
+    """About the share of card plays that PPO learns from. It favours those with large advantages."""
     forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
     belief_weight: float = Field(default=0.0, ge=0, le=100)
@@ -171,4 +182,4 @@ class TrainConfig(_RuleSettings):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.width, self.depth, self.critic_width)
+        return Shape(self.width, self.depth, self.critic_width, self.critic_playouts, self.relative_bids)

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from bluke_env.kernel import Workers
 
+PROFILED_AS = "Muon"
+
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
@@ -24,7 +26,8 @@ class Muon(torch.optim.Optimizer):
 
     def step_on(self, workers: Workers) -> None:
         matrices = self.param_groups[0]["params"]
-        workers.run(lambda share: self._move(matrices[share]), len(matrices))
+        with torch.profiler.record_function(PROFILED_AS):
+            workers.run(lambda share: self._move(matrices[share]), len(matrices))
 
     @torch.no_grad()
     def _move(self, matrices: Sequence[Tensor]) -> None:

@@ -41,8 +41,8 @@ class Optimizer:
         # Threads would race for dropout's draws and batch norm's statistics.
         self._is_shared = getattr(module, "is_pure", False)
 
-    def descend(self, loss: Loss, *columns: Column, progress: float) -> Figures:
-        """Take `epochs × minibatches` steps on `loss(*columns of a minibatch)["loss"]`.
+    def descend(self, loss: Loss, *columns: Column, progress: float, rows: Tensor | None = None) -> Figures:
+        """Take `epochs × minibatches` steps on `loss(*columns of a minibatch)["loss"]`, over all rows or `rows`.
 
         `loss` returns means over its rows, and any other entries are logged. It may be called from several
         threads at once. Every rank must call this equally often, even with no rows.
@@ -55,8 +55,8 @@ class Optimizer:
         losses, norms = list[dict[str, Tensor]](), list[Tensor]()
         self._module.train()
         try:
-            for rows in self._minibatches(_length(columns[0])):
-                losses += self._find_gradient(loss, columns, rows)
+            for picks in self._minibatches(_length(columns[0] if rows is None else rows)):
+                losses += self._find_gradient(loss, columns, picks if rows is None else rows[picks])
                 norms.append(self._step())
         finally:
             self._module.eval()

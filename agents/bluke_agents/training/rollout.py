@@ -13,13 +13,16 @@ from bluke_agents.seating import LEARNER, Seating
 from bluke_agents.training.algorithm import Algorithm
 from bluke_agents.training.batch import LAST
 from bluke_agents.training.buffer import Buffer
+from bluke_agents.training.foresight import fill_foresight
 from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.outcomes import hand_outcomes
+from bluke_agents.training.variety import stack_some_decks
 from bluke_env import BatchEnv
 from bluke_env.kernel import (
     MAX_PLAYERS,
     REWARDS,
     SCORE_FEATURES,
+    TABLE,
     Array,
     TableArray,
     Workers,
@@ -46,13 +49,14 @@ class Rollout:
     ) -> None:
         self.env, self.seating = env, Seating(env.num_envs, [])
         self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
-        self.buffer = Buffer(env.encoder, hardware.device, room + padded_length(env.num_envs))
+        self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs))
         self._rows, self._seats = np.empty((2, room), np.int64)
 
     @torch.no_grad()
     def play_hands(self, rng: np.random.Generator) -> Played:
         """Play a hand at every table, and leave the learner's choices in `buffer`."""
         env, seating = self.env, self.seating
+        stack_some_decks(env, self._algorithm.config.lopsided_deals, rng)
         finished, lots = env.records.copy(), rng.random((env.num_envs, MAX_PLAYERS), np.float32)
         playing, actions, count = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0
         with self._hardware.mixed_precision():
@@ -106,6 +110,8 @@ class Rollout:
             )
             if algorithm.uses_critic:
                 fill_open_hands(records, rows[share], host["open_hands"][share])
+            if algorithm.uses_critic and (playouts := algorithm.network.shape.critic_playouts):
+                fill_foresight(records, rows[share], playouts, np.empty(1, TABLE), host["open_hands"][share])
             if algorithm.config.belief_weight:
                 fill_holders(records, rows[share], host["holders"][share])
 

@@ -73,4 +73,4 @@ def closing_evaluations(plan: Plan, agent: NetworkAgent) -> Iterator[Evaluation]
             found = evaluate(
                 agent, against, deals=config.final_deals, num_players=players, **config.rule_options()
             )
-            yield replace(found, agent=str(plan.folder.path))
+            yield replace(found, agent=str(plan.folder.path), agent_version=str(plan.folder.path))

@@ -25,6 +25,14 @@ RUNS = Path("runs")
 METRICS_FORMAT = 1
 CHECKPOINT_FORMAT = 2
 
+_IMPLIED_BY_VERSION_1 = {
+    "encoder": "slots-v0",
+    "critic_playouts": 0,
+    "relative_bids": False,
+    "studied_share": 1.0,
+    "lopsided_deals": 0.0,
+}
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
@@ -125,7 +133,13 @@ def _migrated(checkpoint: dict[str, Any]) -> dict[str, Any]:
     adam, muon = trainer["optimizers"]
     trainer["modules"] = {"network": trainer.pop("network")}
     trainer["optimizers"], trainer["algorithm"] = {"optimizer": {"adam": adam, "muon": muon}}, [{}]
-    return checkpoint | {"format_version": 2, "trainer": trainer}
+    config = checkpoint["config"] | _IMPLIED_BY_VERSION_1
+    return checkpoint | {
+        "format_version": 2,
+        "trainer": trainer,
+        "config": config,
+        "encoder": config["encoder"],
+    }
 
 
 def new_run_path(name: str) -> Path:

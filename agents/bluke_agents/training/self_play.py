@@ -10,6 +10,7 @@ from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.league import League
 from bluke_agents.training.optimizer import Figures
 from bluke_agents.training.rollout import Played, Rollout
+from bluke_agents.training.variety import table_rules
 from bluke_env import BatchEnv
 from bluke_env.kernel import BUILT_IN_ENCODERS, MAX_PLAYERS, Array, Workers, batch_seeds
 
@@ -34,7 +35,7 @@ class SelfPlay:
 
         seeds = batch_seeds(config.seed, config.tables * ranks.count)[ranks.rank * config.tables :]
         most_choices = np.resize(config.players, config.tables) * max(config.hand_sizes)
-        self.rollouts = []
+        rules, self.rollouts = table_rules(config), list[Rollout]()
         for share in self._shares:
             env = BatchEnv(
                 share.stop - share.start,
@@ -42,10 +43,9 @@ class SelfPlay:
                 threads=engine.threads,
                 stagger=True,
                 skip_forced=True,
-                num_players=config.players,
+                rules=rules[share],
                 encoder=encoder,
                 canonical_suits=True,
-                **config.rule_options(),
             )
             env.reset(seeds[share])
             # The first buffer takes in the others.

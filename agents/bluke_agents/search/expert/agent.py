@@ -78,6 +78,15 @@ class ExpertAgent(BatchAgent):
         return int(candidates[surplus.argmax()])
 
 
+class FirstExpertAgent(ExpertAgent):
+    """`expert-v0`."""
+
+    def __init__(
+        self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo-v0", goal: str = "win"
+    ) -> None:
+        super().__init__(seed, worlds, weights, goal)
+
+
 def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:
     """The network's choice, then its next best. Cards that play alike count as one."""
     actions, policy = actions[actions != NO_ACTION].astype(np.int64), policy[actions != NO_ACTION]

@@ -13,7 +13,7 @@ from torch import Tensor
 from bluke_agents.learning.body import Perceptron
 from bluke_agents.learning.choices import MAX_CHOICES, NUM_SCORES, write_choices
 from bluke_agents.learning.decisions import reads_slots
-from bluke_agents.learning.network import LOGITS_PER_POINT, Network
+from bluke_agents.learning.network import BID_BOUND, LOGITS_PER_POINT, Network, relative_choice
 from bluke_env import BlukeError
 from bluke_env.kernel import (
     BIDDING,
@@ -43,6 +43,7 @@ class Weights(NamedTuple):
     embed_unit: float
     layers: Array
     head: Array  # [output, input]: only a few outputs are needed
+    relative_bids: bool
 
 
 class Policy(NamedTuple):
@@ -73,12 +74,15 @@ def weights_of(network: Network) -> Weights:
     embed, width = with_bias(body.embed.weight, body.embed.bias), network.shape.width
     largest_sum = max(embed.clip(min=0).sum(0).max(), -embed.clip(max=0).sum(0).min(), 1e-6)
     unit = float(largest_sum) / (np.iinfo(np.int16).max - len(embed))
+    # The newest input begins with each older one.
+    embed = np.insert(embed, -1, np.zeros((SLOTS.size + 1 - len(embed), width), embed.dtype), axis=0)
     layers = np.array([with_bias(*layer.parameters()) for layer in body.layers], np.float32)
     return Weights(
         _aligned(np.rint(embed / unit).astype(np.int16)),
         unit,
         _aligned(layers.reshape(-1, width + 1, width)),
         _aligned(with_bias(network.head.weight, network.head.bias).T),
+        network.shape.relative_bids,
     )
 
 
@@ -143,13 +147,14 @@ def _consult(policy: Policy, table: Table) -> int:
     row = key >> 64 - _MEMO_BITS & below(_MEMO_BITS)
     if policy.memo_keys[row] != key:
         policy.memo_keys[row] = key
-        logits, scorers = policy.memo_logits[row], policy.scorers
+        logits = policy.memo_logits[row]
         _fill_hidden(policy)
         logits[choices:] = -math.inf
-        for choice in range(choices):
-            logits[choice] = _output(policy, scorers[0, choice]) + _output(policy, scorers[1, choice])
         if table.phase == BIDDING:
-            _add_expected_points(policy, table, logits[:choices])
+            _score_bids(policy, table, logits[:choices])
+        else:
+            for choice in range(choices):
+                logits[choice] = _score(policy, choice)
     return row
 
 
@@ -208,6 +213,23 @@ def _output(policy: Policy, output: int) -> float:
     for unit in range(len(policy.hidden)):
         total += row[unit] * policy.hidden[unit]
     return total
+
+
+@compiled
+def _score(policy: Policy, choice: int) -> float:
+    return _output(policy, policy.scorers[0, choice]) + _output(policy, policy.scorers[1, choice])
+
+
+@compiled
+def _score_bids(policy: Policy, table: Table, logits: Array) -> None:
+    is_relative = policy.weights.relative_bids
+    for choice in range(len(logits)):
+        logits[choice] = 0.0 if is_relative else _score(policy, choice)
+    _add_expected_points(policy, table, logits)
+    best = _best(logits)
+    for choice in range(len(logits) if is_relative else 0):
+        score = _output(policy, policy.scorers[0, relative_choice(choice, best)])
+        logits[choice] += BID_BOUND * math.tanh(score / BID_BOUND)
 
 
 @compiled

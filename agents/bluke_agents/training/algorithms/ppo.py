@@ -4,11 +4,12 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bluke_agents.training.algorithm import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures, between
+
+_LEAST_INTEREST = 0.15  # of a row, beside advantages that have a spread of 1
 
 
 class Ppo(Algorithm):
@@ -19,6 +20,7 @@ class Ppo(Algorithm):
         "final_entropy_weight",
         "bid_entropy_factor",
         "value_weight",
+        "studied_share",
     )
 
     def update(self, batch: Batch, progress: float) -> Figures:
@@ -28,11 +30,23 @@ class Ppo(Algorithm):
         entropy_weight = between(self.config.entropy_weight, self.config.final_entropy_weight, progress)
 
         loss = partial(self.loss, entropy_weight=entropy_weight)
-        figures = self.optimizer.descend(loss, batch, advantages, returns, progress=progress)
+        rows, weights = self.study(batch, advantages)
+        figures = self.optimizer.descend(
+            loss, batch, advantages, returns, weights, rows=rows, progress=progress
+        )
         return figures | {"entropy_weight": entropy_weight, "explained_variance": batch.explained_variance()}
 
+    def study(self, batch: Batch, advantages: Tensor) -> tuple[Tensor | None, Tensor]:
+        """The rows to learn from, and weights that undo the choosing. Most plays change little."""
+        if self.config.studied_share == 1:
+            return None, torch.ones_like(advantages)
+        interest = advantages.abs() + _LEAST_INTEREST
+        chances = (self.config.studied_share * interest / interest.mean()).clamp(max=1)
+        chances = torch.where(batch.decisions.is_bid, 1.0, chances)
+        return chances.bernoulli().nonzero()[:, 0], chances.mean() / chances
+
     def loss(
-        self, batch: Batch, advantages: Tensor, returns: Tensor, entropy_weight: float
+        self, batch: Batch, advantages: Tensor, returns: Tensor, weights: Tensor, entropy_weight: float
     ) -> dict[str, Tensor]:
         config = self.config
         outputs = self.network(batch.decisions)
@@ -40,12 +54,14 @@ class Ppo(Algorithm):
         log_ratio = batch.chosen(outputs.log_policy) - batch.log_probabilities
         ratio = log_ratio.clamp(max=10).exp()
         clipped_ratio = ratio.clamp(1 - config.clip, 1 + config.clip)
-        policy_loss = -torch.min(ratio * advantages, clipped_ratio * advantages).mean()
+        policy_loss = -(weights * torch.min(ratio * advantages, clipped_ratio * advantages)).mean()
 
-        entropies = outputs.entropy()
+        entropies = weights * outputs.entropy()
         bonus = (entropies * torch.where(batch.decisions.is_bid, config.bid_entropy_factor, 1.0)).mean()
-        value_loss = functional.mse_loss(self.network.value(outputs.features, batch.open_hands), returns)
-        side_loss, side_losses = self.side_losses(self.network, outputs, batch)
+        value_loss = (
+            weights * (self.network.value(outputs.features, batch.open_hands) - returns) ** 2
+        ).mean()
+        side_loss, side_losses = self.side_losses(self.network, outputs, batch, weights)
 
         return side_losses | {
             "loss": policy_loss - entropy_weight * bonus + config.value_weight * value_loss + side_loss,

@@ -1,0 +1,165 @@
+"""Linear layers that skip needless work on a CPU: most inputs are 0, and most outputs are never read.
+
+Elsewhere, and for sizes that would gain nothing, they are plain matrix products with the same results.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bluke_agents.learning.vectors import LANES, Vector, add_scaled, as_rows, dot, load, nonzero_lanes, store
+from bluke_env.kernel import Array, compiled, lowest
+
+# The weights of a block of inputs stay in the nearest cache while so many rows use them.
+BLOCK, _ROWS_AT_ONCE = 64, 256
+_LEAST_ROWS = 64
+_WIDTHS = range(LANES, 513, LANES)
+
+
+def sparse_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`linear(inputs, weight, bias)`, for inputs of any type."""
+    if inputs.dtype == torch.int8 and inputs.shape[1] >= LANES and _is_worth_compiling(inputs, len(weight)):
+        return _SparseLinear.apply(inputs.contiguous(), weight, bias)
+    return functional.linear(as_floats(inputs), weight, bias)
+
+
+def picked_linear(inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor, wanted: Tensor) -> Tensor:
+    """`linear(inputs, weight, bias).gather(1, picks)` in float32, with 0 where it is not `wanted`."""
+    if _is_worth_compiling(inputs, inputs.shape[1]):
+        return _PickedLinear.apply(inputs.float().contiguous(), weight, bias, picks, wanted)
+    return functional.linear(inputs, weight, bias).gather(1, picks.long()).float() * wanted
+
+
+def as_floats(values: Tensor) -> Tensor:
+    """Small integers are exact in the layers' own precision, which saves a second cast."""
+    device = values.device.type
+    is_exact = values.dtype == torch.int8 and torch.is_autocast_enabled(device)
+    return values.to(torch.get_autocast_dtype(device) if is_exact else torch.float32)
+
+
+def _is_worth_compiling(inputs: Tensor, width: int) -> bool:
+    is_compiling = not getattr(numba.config, "DISABLE_JIT")  # noqa: B009 (set at import)
+    return inputs.is_cpu and len(inputs) >= _LEAST_ROWS and width in _WIDTHS and is_compiling
+
+
+def _rows(tensor: Tensor) -> Array:
+    return as_rows(tensor.contiguous().numpy(force=True))
+
+
+class _SparseLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(inputs)
+        sums = torch.empty(len(inputs), len(weight))
+        _add_up(inputs.numpy(), _rows(weight.T), _rows(bias), _rows(sums))
+        return sums
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        (inputs,) = context.saved_tensors
+        by_input = torch.zeros(inputs.shape[1], gradient.shape[1])
+        _share_out(inputs.numpy(), _rows(gradient), _rows(by_input))
+        return None, by_input.T, gradient.sum(0)
+
+
+@compiled
+def nonzero_in_block(row: Array, start: int) -> int:
+    """The set of the next `BLOCK` places of an int8 row that are not 0. The last lanes overlap the others."""
+    places = 0
+    for first in range(start, min(start + BLOCK, len(row)), LANES):
+        within = min(first, len(row) - LANES)
+        places |= nonzero_lanes(row, within) >> first - within << first - start
+    return places
+
+
+@compiled
+def add_block(total: Vector, row: Array, start: int, weights: Array) -> Vector:
+    places = nonzero_in_block(row, start)
+    while places:
+        place = np.uint64(start + lowest(places))
+        total = add_scaled(total, row[place], load(weights, place))
+        places &= places - 1
+    return total
+
+
+@compiled
+def _add_up(inputs: Array, weights: Array, bias: Array, sums: Array) -> None:
+    for first in range(0, len(inputs), _ROWS_AT_ONCE):
+        for start in range(0, inputs.shape[1], BLOCK):
+            for index in range(first, min(first + _ROWS_AT_ONCE, len(inputs))):
+                total = load(sums, index) if start else load(bias, 0)
+                store(sums, index, add_block(total, inputs[index], start, weights))
+
+
+@compiled
+def _share_out(inputs: Array, gradients: Array, by_input: Array) -> None:
+    for first in range(0, len(inputs), _ROWS_AT_ONCE):
+        for start in range(0, inputs.shape[1], BLOCK):
+            for index in range(first, min(first + _ROWS_AT_ONCE, len(inputs))):
+                row, gradient = inputs[index], load(gradients, index)
+                places = nonzero_in_block(row, start)
+                while places:
+                    place = np.uint64(start + lowest(places))
+                    store(by_input, place, add_scaled(load(by_input, place), row[place], gradient))
+                    places &= places - 1
+
+
+class _PickedLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor, wanted: Tensor
+    ) -> Tensor:
+        context.save_for_backward(inputs, weight, picks, wanted)
+        outputs = torch.zeros(picks.shape)
+        layer = _rows(weight), bias.numpy(force=True)
+        _pick(_rows(inputs), *layer, picks.numpy(), _as_bytes(wanted), outputs.numpy())
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+        inputs, weight, picks, wanted = context.saved_tensors
+        of_inputs, of_weight, of_bias = map(torch.zeros, (inputs.shape, weight.shape, len(weight)))
+        given = _rows(inputs), _rows(weight), picks.numpy(), _as_bytes(wanted), gradient.contiguous().numpy()
+        _unpick(*given, _rows(of_inputs), _rows(of_weight), of_bias.numpy())
+        return of_inputs, of_weight, of_bias, None, None
+
+
+def _as_bytes(flags: Tensor) -> Array:
+    return flags.contiguous().numpy().view(np.int8)
+
+
+@compiled
+def _pick(inputs: Array, weights: Array, bias: Array, picks: Array, wanted: Array, outputs: Array) -> None:
+    for index in range(len(inputs)):
+        features, places = load(inputs, index), nonzero_in_block(wanted[index], 0)
+        while places:
+            output = picks[index, lowest(places)]
+            outputs[index, lowest(places)] = bias[output] + dot(features, load(weights, output))
+            places &= places - 1
+
+
+@compiled
+def _unpick(
+    inputs: Array,
+    weights: Array,
+    picks: Array,
+    wanted: Array,
+    gradients: Array,
+    of_inputs: Array,
+    of_weights: Array,
+    of_bias: Array,
+) -> None:
+    for index in range(len(inputs)):
+        features, total = load(inputs, index), load(of_inputs, index)
+        places = nonzero_in_block(wanted[index], 0)
+        while places:
+            output, gradient = picks[index, lowest(places)], gradients[index, lowest(places)]
+            total = add_scaled(total, gradient, load(weights, output))
+            store(of_weights, output, add_scaled(load(of_weights, output), gradient, features))
+            of_bias[output] += gradient
+            places &= places - 1
+        store(of_inputs, index, total)

@@ -1,0 +1,43 @@
+"""How much of training is the network's own matrix products: the rest is all that tuning could save."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from torch import nn
+
+from bluke_agents.training.config import TrainConfig
+from bluke_agents.training.muon import PROFILED_AS
+from bluke_agents.training.parts import Parts
+from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.trainer import Trainer
+
+_SPARSE = [f"_{layer}Linear{way}" for layer in ("Sparse", "Picked") for way in ("", "Backward")]
+_PRODUCTS = {"aten::mm", "aten::addmm", *_SPARSE}
+_UPDATES = 4
+
+
+def plain_body(shape: tuple[int, ...]) -> nn.Module:
+    """Stands for a user's network."""
+    layers = nn.Linear(math.prod(shape), 128), nn.GELU(), nn.Linear(128, 128), nn.GELU()
+    return nn.Sequential(nn.Flatten(), *layers)
+
+
+def percent_in_products(**settings: Any) -> float:
+    """Of the time of some updates on one thread."""
+    parts = Parts()
+    config = TrainConfig(threads=1, **parts.take_from(settings))
+    trainer = Trainer(config, Ranks(torch.device("cpu")), parts=parts)
+    trainer.update(0.0)
+    with torch.autograd.profiler.profile() as profile:
+        started = time.perf_counter()
+        for _ in range(_UPDATES):
+            trainer.update(0.0)
+        seconds = time.perf_counter() - started
+    products = (each for each in profile.function_events if each.name in _PRODUCTS and _is_networks(each))
+    return 100 * sum(each.self_cpu_time_total for each in products) / 1e6 / seconds
+
+
+def _is_networks(event: Any) -> bool:
+    return event is None or (event.name != PROFILED_AS and _is_networks(event.cpu_parent))

@@ -1,0 +1,33 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from bluke_agents.learning.sparse import picked_linear, sparse_linear
+
+
+@pytest.fixture
+def draw():
+    generator = torch.Generator().manual_seed(0)
+    return lambda *shape: torch.randn(shape, generator=generator)
+
+
+def assert_alike(found, expected, parameters, draw):
+    assert "Linear" in type(found.grad_fn).__name__, "the compiled layer was not used"
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
+    gradient = draw(*found.shape)
+    gradients = (torch.autograd.grad(each, parameters, gradient) for each in (found, expected))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", [16, 17, 64, 65, 203])
+def test_the_sparse_layer_is_a_linear_layer(draw, size):
+    inputs = draw(300, size).to(torch.int8)
+    layer = draw(32, size).requires_grad_(), draw(32).requires_grad_()
+    assert_alike(sparse_linear(inputs, *layer), functional.linear(inputs.float(), *layer), layer, draw)
+
+
+def test_the_picked_layer_is_a_linear_layer_of_which_some_outputs_are_read(draw):
+    given = [each.requires_grad_() for each in (draw(70, 32), draw(9, 32), draw(9))]
+    picks, wanted = draw(70, 48, 9).argmax(2), draw(70, 48) > 0
+    expected = functional.linear(*given).gather(1, picks) * wanted
+    assert_alike(picked_linear(*given, picks.to(torch.uint8), wanted), expected, given, draw)
