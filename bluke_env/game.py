@@ -1,16 +1,19 @@
 """One match, with every input checked."""
 
 import copy
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib import recfunctions
 
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.batch import copy_views
 from bluke_env.engine.cards import NO_CARD
 from bluke_env.engine.hidden import EVEN_ODDS, new_deal_counts
+from bluke_env.engine.memory import copied
 from bluke_env.engine.single import (
     HAND_ENDED,
     REFUSED,
@@ -32,7 +35,7 @@ from bluke_env.errors import (
 )
 from bluke_env.notation import describe_actions
 from bluke_env.rules import RULE_OPTIONS, Rules, blank_table
-from bluke_env.view import Play, PlayerView, legal_actions_at, view_of
+from bluke_env.view import Play, PlayerView, fields_of, legal_actions_at, plays_in, view_of
 
 _MAX_DRAW_ROUNDS = 256  # even the smallest deck ties this often less than once in 10**100 draws
 
@@ -118,7 +121,7 @@ class Game:
     def opening_draw(self) -> tuple[dict[int, int], ...]:
         """The card that each seat drew, round by round. Only tied seats draw after the first."""
         shown = np.full((_MAX_DRAW_ROUNDS, self.rules.num_players), NO_CARD)
-        show_opening_draw(self._tables.copy(), shown)
+        show_opening_draw(copied(self._tables), shown)
         rounds = ({seat: card for seat, card in enumerate(row) if card != NO_CARD} for row in shown.tolist())
         return tuple(filter(None, rounds))
 
@@ -142,8 +145,15 @@ class Game:
     def clone(self) -> Self:
         """An independent copy."""
         twin = copy.copy(self)
-        twin._tables, twin._actions, twin._sheet = self._tables.copy(), [*self._actions], [*self._sheet]
+        twin._tables, twin._actions, twin._sheet = copied(self._tables), [*self._actions], [*self._sheet]
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from another release may hold tables that are laid out differently."""
+        self.__dict__ |= state
+        for name in state.keys() & {"_tables", "_finished_hand"}:
+            if state[name].dtype is not TABLE:
+                setattr(self, name, recfunctions.require_fields(state[name], TABLE))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.clone()
@@ -172,18 +182,19 @@ class Game:
         self._to_act = None if over else int(self._tables["seat"][0])
 
     def _finish_hand(self) -> HandResult:
-        self._finished_hand = self._tables.copy()
-        view = self.view(0)
+        self._finished_hand = copied(self._tables)
+        table, players = fields_of(self._tables), self.rules.num_players
+        totals = tuple(table["scores"].tolist()[:players])
         result = HandResult(
-            number=view.hand_index + 1,
-            hand_size=view.hand_size,
-            dealer=view.dealer,
-            turned_card=int(self._tables["turned_card"][0]),
-            bids=tuple(filter(None, view.bids)),
-            tricks_won=view.tricks_won,
-            points=tuple(after - before for after, before in zip(view.scores, self.scores, strict=True)),
-            totals=view.scores,
-            plays=view.plays,
+            number=table["hand_index"] + 1,
+            hand_size=table["hand_size"],
+            dealer=table["dealer"],
+            turned_card=table["turned_card"],
+            bids=tuple(table["bids"].tolist()[:players]),
+            tricks_won=tuple(table["tricks"].tolist()[:players]),
+            points=tuple(map(operator.sub, totals, self.scores)),
+            totals=totals,
+            plays=plays_in(table),
         )
         self._sheet.append(result)
         leave_hand(self._tables)
@@ -201,7 +212,7 @@ def tables_of(game: Game) -> TableArray:
 
 def copy_table(game: Game) -> TableArray:
     """An array of one table, hidden cards and all."""
-    return game._tables.copy()
+    return copied(game._tables)
 
 
 def concealed_table(game: Game) -> TableArray:

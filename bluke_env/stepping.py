@@ -4,12 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bluke_env.engine.bits import count
+from bluke_env.engine.bits import count, unsigned
 from bluke_env.engine.deal import next_hand
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import TABLES_AHEAD, prefetch
 from bluke_env.engine.moves import apply_action, legal_choices, lowest_legal_action
 from bluke_env.engine.state import HAND_OVER, MATCH_OVER, Array, Table, TableArray
 from bluke_env.rewards import pay_hand
+
+_LINES_OF_A_MOVE = 4  # the cache lines of a table that nearly every move stays within
 
 
 class Ledger(NamedTuple):
@@ -35,19 +38,29 @@ class Ledger(NamedTuple):
 
 
 @compiled
-def step_tables(
-    tables: TableArray, rows: Array, actions: Array, kind: int, skips_forced: bool, ledger: Ledger, log: Array
-) -> int:
-    """Make legal moves. `log` has no columns if none is kept. Returns how many matches ended."""
-    ended = 0
+def make_moves(tables: TableArray, rows: Array, actions: Array, log: Array) -> bool:
+    """Make legal moves. `log` has no columns if none is kept. Returns whether any hand ended."""
+    hand_ended = False
     for index in range(len(rows)):
-        row, action = rows[index], actions[index]
+        prefetch(tables, rows[min(index + TABLES_AHEAD, len(rows) - 1)], _LINES_OF_A_MOVE)
+        row = unsigned(rows[index])
+        _move(tables[row], actions[index], log, row)
+        hand_ended |= tables[row].phase == HAND_OVER
+    return hand_ended
+
+
+@compiled
+def follow_moves(
+    tables: TableArray, rows: Array, kind: int, skips_forced: bool, ledger: Ledger, log: Array
+) -> int:
+    """Pay for finished hands, deal the next, and make any forced moves. Returns how many matches ended."""
+    ended = 0
+    for row in rows:
         table = tables[row]
         if skips_forced:
             for seat in range(table.players):
                 ledger.rewards[row, seat], ledger.owed[row, seat] = ledger.owed[row, seat], 0
         while True:
-            _move(table, action, log, row)
             if table.phase == HAND_OVER:
                 if not ledger.hand_done[row]:
                     _note_hand(table, ledger, row)
@@ -57,7 +70,7 @@ def step_tables(
                 ended += table.phase == MATCH_OVER
             if not (skips_forced and _is_forced(table)):
                 break
-            action = lowest_legal_action(table)
+            _move(table, lowest_legal_action(table), log, row)
     return ended
 
 

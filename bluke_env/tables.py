@@ -15,6 +15,7 @@ from bluke_env.engine.batch import (
     start_matches,
     start_next_matches,
 )
+from bluke_env.engine.memory import aligned_tables
 from bluke_env.engine.rng import DERIVED_BIT, EVALUATION_STREAM, TABLES_STREAM, fill_substreams
 from bluke_env.engine.state import MATCH_OVER, TABLE, Array, TableArray
 from bluke_env.errors import BlukeError, IllegalActionError, checked_integer
@@ -67,7 +68,7 @@ class Tables:
     def __init__(self, rules: Sequence[Rules], count: int, reward: str = "points", log: bool = False) -> None:
         count = checked_integer("the number of tables", count, 1, MAX_TABLES)
         self.rules = tuple(rules)
-        self.records: TableArray = np.zeros(count, TABLE)
+        self.records: TableArray = aligned_tables(count)
         for index, each in enumerate(self.rules):
             self.records[index :: len(self.rules)] = blank_table(each)
         self.records["phase"] = MATCH_OVER
@@ -152,4 +153,4 @@ def checked_actions(actions: Any, count: int) -> Array:
         raise IllegalActionError(
             f"actions must be integers, not {array.dtype}: {np.array2string(array, threshold=8)}"
         )
-    return np.require(array, np.int64, ["C", "W"])
+    return array if array.dtype == np.int64 and array.flags.carray else array.astype(np.int64)

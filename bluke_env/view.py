@@ -1,7 +1,7 @@
 """What one seat knows, as plain Python values."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -57,11 +57,21 @@ def legal_actions_at(tables: TableArray) -> tuple[int, ...]:
     return members(choices << first)
 
 
+def fields_of(tables: TableArray) -> dict[str, Any]:
+    """The first table's fields, as Python numbers and as arrays."""
+    assert tables.dtype.names is not None
+    return dict(zip(tables.dtype.names, tables.item(0), strict=True))
+
+
+def plays_in(table: dict[str, Any]) -> tuple[Play, ...]:
+    plays = table["play_count"]
+    return tuple(zip(table["play_seats"].tobytes()[:plays], table["play_cards"].tobytes(), strict=False))
+
+
 def view_of(tables: TableArray, seat: int, rules: Rules | None = None) -> PlayerView:
     """What `seat` knows at the first of `tables`. Passing the table's `rules` saves reading them."""
-    assert tables.dtype.names is not None
-    table = dict(zip(tables.dtype.names, tables.item(0), strict=True))
-    players, plays = table["players"], table["play_count"]
+    table = fields_of(tables)
+    players = table["players"]
     to_act = table["seat"] if table["phase"] < HAND_OVER else None
     return PlayerView(
         seat=seat,
@@ -77,7 +87,7 @@ def view_of(tables: TableArray, seat: int, rules: Rules | None = None) -> Player
         trump=_unless(NO_SUIT, table["trump"]),
         bids=tuple(_unless(NO_BID, bid) for bid in table["bids"][:players].tolist()),
         tricks_won=tuple(table["tricks"][:players].tolist()),
-        plays=tuple(zip(table["play_seats"][:plays].tolist(), table["play_cards"].tolist(), strict=False)),
+        plays=plays_in(table),
         led_suit=_unless(NO_SUIT, table["led_suit"]),
         scores=tuple(table["scores"][:players].tolist()),
         legal_actions=legal_actions_at(tables) if seat == to_act else (),

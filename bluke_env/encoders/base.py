@@ -8,9 +8,12 @@ import numpy as np
 
 from bluke_env.encoders.layout import Layout
 from bluke_env.encoders.suits import canonical_view
-from bluke_env.engine.state import ONLY_ROW, Array, TableArray
+from bluke_env.encoders.writing import fill_mask
+from bluke_env.engine.state import MAX_PLAYERS, ONLY_ROW, Array, TableArray
 from bluke_env.errors import BlukeError
 from bluke_env.view import PlayerView, table_of, view_of
+
+_SEAT_ARRAYS = tuple(np.array([seat], np.int64) for seat in range(MAX_PLAYERS))
 
 
 class Encoder(ABC):
@@ -20,6 +23,8 @@ class Encoder(ABC):
     version: int = 0
     layout: Layout
     batch_dtype: Any = np.float32
+    # `_fill` by way of a stage, for more observations than the processor's caches hold.
+    _stream: Callable[..., None] | None = None
 
     @abstractmethod
     def encode(self, view: PlayerView) -> Array:
@@ -36,6 +41,14 @@ class Encoder(ABC):
                     f"but its layout has shape {self.layout.shape}"
                 )
             out[index] = observation.ravel()
+
+    def _observe(
+        self, tables: TableArray, seat: int, canonical: bool, scratch: Array, observation: Array, mask: Array
+    ) -> None:
+        """A float32 observation and a mask at the first table. `scratch` is an `out` of one row."""
+        fill_mask(tables, seat, canonical, mask)
+        self._fill(tables, ONLY_ROW, _SEAT_ARRAYS[seat], canonical, scratch)
+        observation[...] = scratch.reshape(observation.shape)
 
 
 class CompiledEncoder(Encoder):

@@ -1,14 +1,17 @@
 """The default observation: the position as it stands, without the order of earlier tricks."""
 
+from typing import Any
+
 from bluke_env.encoders.base import CompiledEncoder
 from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.suits import first_suit, relabel_cards, relabel_suit
-from bluke_env.encoders.writing import thermometer, write_bits
-from bluke_env.engine.bits import below
-from bluke_env.engine.cards import NO_SUIT, NUM_CARDS, NUM_RANKS, NUM_SUITS
+from bluke_env.encoders.writing import fill_mask, write_bits
+from bluke_env.engine.bits import below, either, extract, unsigned
+from bluke_env.engine.cards import NUM_CARDS, NUM_SUITS, TWOS
 from bluke_env.engine.deal import turned_cards
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.seats import seat_after, seat_or_spare, steps_between
+from bluke_env.engine.memory import place_on_stage, stream_row
+from bluke_env.engine.seats import seat_or_spare, steps_between
 from bluke_env.engine.state import HAND_OVER, MAX_HAND_SIZE, MAX_PLAYERS, Array, Table, TableArray
 from bluke_env.engine.tricks import trick_cards
 
@@ -44,41 +47,55 @@ LAYOUT = Layout(
     Field("hands_left", (_HANDS_LEFT_BITS,), "the hands after this one, in binary"),
 )
 _AT = LAYOUT.offsets()
-_VOID_BITS, _COUNT_BITS = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE
+_VOID_BITS, _COUNT_BITS, _PAIR_BITS = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE, 2 * _SCORE_BITS
 _HAND_BITS, _MATCH_BITS = _AT.lead - _AT.tricks_needed, LAYOUT.size - _AT.lead
 
 
 @compiled
 def write_compact(table: Table, seat: int, first: int, row: Array) -> None:
     """Narrow fields are joined before they are written, since a write costs about the same at any width."""
-    write_bits(row, _AT.hand, relabel_cards(table.hands[seat], first), NUM_CARDS)
+    a, b, c, d = unsigned(seat), _other(table, seat, 1), _other(table, seat, 2), _other(table, seat, 3)
+    write_bits(row, _AT.hand, relabel_cards(table.hands[a], first), NUM_CARDS)
     write_bits(row, _AT.turned_card, relabel_cards(turned_cards(table), first), NUM_CARDS)
     write_bits(row, _AT.trick, relabel_cards(trick_cards(table), first), NUM_CARDS)
-
-    voids = bids = tricks = 0
-    for steps in range(MAX_PLAYERS):
-        other = seat_or_spare(table, seat, steps)
+    voids = 0
+    for steps, other in enumerate((a, b, c, d)):
         write_bits(row, _AT.played + steps * NUM_CARDS, relabel_cards(table.played[other], first), NUM_CARDS)
-        write_bits(row, _AT.scores + steps * _SCORE_BITS, score_bits(table.scores[other]), _SCORE_BITS)
-        voids |= _suits_in(relabel_cards(table.voids[other], first)) << steps * NUM_SUITS
-        bids |= below(table.bids[other]) << steps * MAX_HAND_SIZE
-        tricks |= below(table.tricks[other]) << steps * MAX_HAND_SIZE
+        voids |= extract(relabel_cards(table.voids[other], first), TWOS) << steps * NUM_SUITS
     write_bits(row, _AT.voids, voids, _VOID_BITS)
-    write_bits(row, _AT.bids, bids, _COUNT_BITS)
-    write_bits(row, _AT.tricks_won, tricks, _COUNT_BITS)
+    bids, tricks = table.bids, table.tricks
+    write_bits(row, _AT.bids, _counts(bids[a], bids[b], bids[c], bids[d]), _COUNT_BITS)
+    write_bits(row, _AT.tricks_won, _counts(tricks[a], tricks[b], tricks[c], tricks[d]), _COUNT_BITS)
+    scores = table.scores[a], table.scores[b], table.scores[c], table.scores[d]
+    for steps in (0, 2):
+        pair = score_bits(scores[steps]) | score_bits(scores[steps + 1]) << _SCORE_BITS
+        write_bits(row, _AT.scores + steps * _SCORE_BITS, pair, _PAIR_BITS)
     write_bits(row, _AT.tricks_needed, _hand_fields(table, seat, first), _HAND_BITS)
-    write_bits(row, _AT.lead, _match_fields(table, seat), _MATCH_BITS)
+    write_bits(row, _AT.lead, _match_fields(table, scores), _MATCH_BITS)
+
+
+@compiled
+def _other(table: Table, seat: int, steps: int) -> Any:
+    return unsigned(seat_or_spare(table, seat, steps))
+
+
+@compiled
+def _counts(a: int, b: int, c: int, d: int) -> int:
+    """`below` of each, side by side."""
+    width = MAX_HAND_SIZE
+    starts = 1 | 1 << width | 1 << 2 * width | 1 << 3 * width
+    return (1 << a) + (1 << width << b) + (1 << 2 * width << c) + (1 << 3 * width << d) - starts
 
 
 @compiled
 def _hand_fields(table: Table, seat: int, first: int) -> int:
     """The fields from `tricks_needed` to `winning`."""
     start = _AT.tricks_needed
-    bits = thermometer(table.bids[seat] - table.tricks[seat], MAX_HAND_SIZE)
+    bits = below(max(table.bids[unsigned(seat)] - table.tricks[unsigned(seat)], 0))
     bits |= below(table.hand_size) << _AT.hand_size - start
-    bits |= (table.trump != NO_SUIT) << _AT.trump - start + relabel_suit(table.trump, first)
-    bits |= (table.led_suit != NO_SUIT) << _AT.led_suit - start + relabel_suit(table.led_suit, first)
-    bits |= (table.phase < HAND_OVER) << _AT.phase - start + table.phase
+    bits |= _one_hot(relabel_suit(table.trump, first), NUM_SUITS) << _AT.trump - start
+    bits |= _one_hot(relabel_suit(table.led_suit, first), NUM_SUITS) << _AT.led_suit - start
+    bits |= _one_hot(table.phase, HAND_OVER) << _AT.phase - start
     bits |= below(table.players) << _AT.seats - start
     bits |= 1 << _AT.dealer - start + steps_between(table, seat, table.dealer)
     bits |= (table.phase < HAND_OVER) << _AT.to_act - start + steps_between(table, seat, table.seat)
@@ -86,14 +103,18 @@ def _hand_fields(table: Table, seat: int, first: int) -> int:
 
 
 @compiled
-def _match_fields(table: Table, seat: int) -> int:
-    """`lead` and `hands_left`."""
-    best_other_score = table.scores[seat_after(table, seat, 1)]
-    for steps in range(2, MAX_PLAYERS):
-        if steps < table.players:
-            best_other_score = max(best_other_score, table.scores[seat_after(table, seat, steps)])
-    level = (table.scores[seat] - best_other_score) // _LEAD_STEP + _LEAD_LEVELS // 2 + 1
-    return thermometer(level, _LEAD_LEVELS) | table.num_hands - table.hand_index - 1 << _LEAD_LEVELS
+def _one_hot(value: int, width: int) -> int:
+    """Empty for a value past the width."""
+    return 1 << value & below(width)
+
+
+@compiled
+def _match_fields(table: Table, scores: tuple[int, int, int, int]) -> int:
+    """`lead` and `hands_left`, for scores that begin with the observer's."""
+    own, a, b, c = scores
+    lead = own - max(a, either(table.players > 2, b, a), either(table.players > 3, c, a))
+    level = min(max(lead + (_LEAD_LEVELS // 2 + 1) * _LEAD_STEP, 0), _LEAD_LEVELS * _LEAD_STEP) // _LEAD_STEP
+    return below(level) | table.num_hands - table.hand_index - 1 << _LEAD_LEVELS
 
 
 @compiled
@@ -102,18 +123,37 @@ def score_bits(score: int) -> int:
 
 
 @compiled
-def _suits_in(whole_suits: int) -> int:
-    suits = 0
-    for suit in range(NUM_SUITS):
-        suits |= (whole_suits >> NUM_RANKS * suit & 1) << suit
-    return suits
+def _write(table: Table, seat: int, canonical: bool, row: Array) -> None:
+    if canonical:
+        write_compact(table, seat, first_suit(table, True), row)
+    else:  # compiled apart, with no relabelling left in it
+        write_compact(table, seat, 0, row)
 
 
 @compiled
 def _fill_compact(tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
     for index in range(len(rows)):
-        table = tables[rows[index]]
-        write_compact(table, seats[index], first_suit(table, canonical), out[index])
+        _write(tables[unsigned(rows[index])], seats[index], canonical, out[index])
+
+
+@compiled
+def _stream_compact(
+    tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array, stage: Array
+) -> None:
+    for index in range(len(rows)):
+        _write(tables[unsigned(rows[index])], seats[index], canonical, stage[place_on_stage(out, index) :])
+        stream_row(stage, out, index)
+
+
+@compiled
+def _observe_compact(
+    tables: TableArray, seat: int, canonical: bool, scratch: Array, observation: Array, mask: Array
+) -> None:
+    """In one call, since a call from Python costs ten times the work."""
+    fill_mask(tables, seat, canonical, mask)
+    write_compact(tables[0], seat, first_suit(tables[0], canonical), scratch[0])
+    for index in range(len(observation)):
+        observation[index] = scratch[0, index]
 
 
 class CompactEncoder(CompiledEncoder):
@@ -121,3 +161,5 @@ class CompactEncoder(CompiledEncoder):
     version = 0
     layout = LAYOUT
     _fill = staticmethod(_fill_compact)
+    _observe = staticmethod(_observe_compact)
+    _stream = staticmethod(_stream_compact)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bluke_env.engine.bits import below
+from bluke_env.engine.bits import below, either
 from bluke_env.engine.cards import LOW_BLUKE, NO_SUIT, NUM_RANKS, ONE_SUIT, suit_of
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import Array, Table, TableArray
@@ -17,7 +17,7 @@ def first_suit(table: Table, canonical: bool) -> int:
 
 @compiled
 def relabel_suit(suit: int, first: int) -> int:
-    return 0 if suit == first else suit + (suit < first)
+    return either(suit == first, 0, suit + (suit < first)) if first else suit
 
 
 @compiled

@@ -4,15 +4,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bluke_env.encoders.suits import first_suit, relabel_cards
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.bits import below
 from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.jit import compiled
+from bluke_env.engine.jit import compiled, cpu_has
+from bluke_env.engine.memory import TABLES_AHEAD, prefetch
 from bluke_env.engine.moves import first_action, legal_choices
-from bluke_env.engine.state import PLAYING, Array, TableArray
+from bluke_env.engine.state import PLAYING, Array, Table, TableArray
 
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
 _BYTE = ir.IntType(8)
@@ -23,19 +25,35 @@ def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) ->
     """`row[start + i] = bits >> i & 1` for each i below a constant `width`, by vector stores."""
     if not (isinstance(width, types.IntegerLiteral) and row.dtype == types.int8 and row.layout == "C"):
         return None
-    # Vectors of other lengths are slow, so two whose length is a power of 2 overlap to fill the width.
-    lanes = min(1 << width.literal_value.bit_length() - 1, _MAX_LANES)
-    offsets = sorted({0, width.literal_value - lanes})
+    store = _store_masked if cpu_has("avx512bw") else _store_overlapping
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         array, start, bits, _ = args
         first = builder.gep(context.make_array(row)(context, builder, array).data, [start])
-        for offset in map(bits.type, offsets):
-            values = _spread(builder, builder.lshr(bits, offset), lanes)
-            address = builder.bitcast(builder.gep(first, [offset]), values.type.as_pointer())
-            builder.store(values, address, align=1)
+        store(builder, first, bits, width.literal_value)
 
     return types.none(row, types.int64, types.int64, width), generate
+
+
+def _store_masked(builder: Any, first: Any, bits: Any, width: int) -> None:
+    lanes = max(1 << (width - 1).bit_length(), 16)
+    flags, vector = ir.VectorType(ir.IntType(1), lanes), ir.VectorType(_BYTE, lanes)
+    values = builder.zext(builder.bitcast(builder.trunc(bits, ir.IntType(lanes)), flags), vector)
+    address, alignment = builder.bitcast(first, vector.as_pointer()), cgutils.int32_t(1)
+    args = [values, address, alignment, flags([int(lane < width) for lane in range(lanes)])]
+    kind = ir.FunctionType(ir.VoidType(), [each.type for each in args])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.store.v{lanes}i8.p0"), args
+    )
+
+
+def _store_overlapping(builder: Any, first: Any, bits: Any, width: int) -> None:
+    """Vectors of other lengths are slow, so two whose length is a power of 2 overlap to fill the width."""
+    lanes = min(1 << width.bit_length() - 1, _MAX_LANES)
+    for offset in map(bits.type, sorted({0, width - lanes})):
+        values = _spread(builder, builder.lshr(bits, offset), lanes)
+        address = builder.bitcast(builder.gep(first, [offset]), values.type.as_pointer())
+        builder.store(values, address, align=1)
 
 
 def _spread(builder: Any, bits: Any, lanes: int) -> Any:
@@ -63,9 +81,31 @@ def thermometer(value: int, width: int) -> int:
 def fill_masks(tables: TableArray, rows: Array, seats: Array, canonical: bool, masks: Array) -> None:
     """The legal actions of `seats[index]` at table `rows[index]`: none unless it is that seat's turn."""
     for index in range(len(rows)):
-        table = tables[rows[index]]
-        choices = legal_choices(table) if seats[index] == table.seat else 0
-        cards = relabel_cards(choices, first_suit(table, canonical)) if table.phase == PLAYING else 0
-        others = 0 if table.phase == PLAYING else choices << first_action(table) - NUM_CARDS
-        write_bits(masks[index], 0, cards, NUM_CARDS)
-        write_bits(masks[index], NUM_CARDS, others, _OTHER_ACTIONS)
+        _write_mask(tables[rows[index]], seats[index], canonical, masks[index])
+
+
+@compiled
+def fill_turns(
+    tables: TableArray, start: int, stop: int, canonical: bool, seats: Array, masks: Array
+) -> None:
+    """The seat to act and its legal actions, for a range of tables."""
+    for row in range(max(start, 0), stop):  # known not to be negative, so indexing is direct
+        prefetch(masks, row + TABLES_AHEAD, 2)
+        seat = tables[row].seat
+        _write_mask(tables[row], seat, canonical, masks[row])
+        seats[row] = seat
+
+
+@compiled
+def fill_mask(tables: TableArray, seat: int, canonical: bool, mask: Array) -> None:
+    """For the first table alone."""
+    _write_mask(tables[0], seat, canonical, mask)
+
+
+@compiled
+def _write_mask(table: Table, seat: int, canonical: bool, mask: Array) -> None:
+    choices = legal_choices(table) if seat == table.seat else 0
+    cards = relabel_cards(choices, first_suit(table, canonical)) if table.phase == PLAYING else 0
+    others = 0 if table.phase == PLAYING else choices << first_action(table) - NUM_CARDS
+    write_bits(mask, 0, cards, NUM_CARDS)
+    write_bits(mask, NUM_CARDS, others, _OTHER_ACTIONS)

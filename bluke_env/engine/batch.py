@@ -3,9 +3,10 @@
 from bluke_env.engine.deal import deal, next_hand, stack_deck, start_match
 from bluke_env.engine.hidden import conceal
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import TABLES_AHEAD, prefetch
 from bluke_env.engine.moves import apply_action, is_legal, lowest_legal_action, random_action
 from bluke_env.engine.rng import AGENTS_STREAM, next_match_seed, substream
-from bluke_env.engine.state import HAND_OVER, MATCH_OVER, Array, TableArray
+from bluke_env.engine.state import MATCH_OVER, PLAYING, Array, TableArray
 
 
 @compiled
@@ -46,6 +47,7 @@ def fill_seats(tables: TableArray, rows: Array, seats: Array) -> None:
 def first_illegal(tables: TableArray, rows: Array, actions: Array) -> int:
     """The index of the first illegal action, or -1."""
     for index in range(len(rows)):
+        prefetch(tables, rows[min(index + TABLES_AHEAD, len(rows) - 1)], 1)
         if not is_legal(tables[rows[index]], actions[index]):
             return index
     return -1
@@ -68,6 +70,7 @@ def apply_actions(tables: TableArray, rows: Array, actions: Array) -> None:
 @compiled
 def fill_random_actions(tables: TableArray, actions: Array) -> None:
     for row in range(len(tables)):
+        prefetch(tables, row + TABLES_AHEAD, 1)
         actions[row] = random_action(tables[row])
 
 
@@ -89,7 +92,10 @@ def play_random_matches(tables: TableArray, seeds: Array) -> int:
     for seed in seeds:
         start_match(table, seed)
         while table.phase != MATCH_OVER:
-            while table.phase != HAND_OVER:
+            # Within a loop for one phase, the compiler drops the code of the others.
+            while table.phase < PLAYING:
+                apply_action(table, random_action(table))
+            while table.phase == PLAYING:
                 apply_action(table, random_action(table))
             next_hand(table)
         moves += table.move_count

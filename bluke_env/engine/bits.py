@@ -28,6 +28,16 @@ def _ctlz(_context: Any, _bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def _select(_context: Any, _condition: Any, _if_so: Any, _if_not: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
 def _bmi2(instruction: str) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(args[0].type, [each.type for each in args])
@@ -38,6 +48,18 @@ def _bmi2(instruction: str) -> Any:
 
 
 _pdep, _pext = _bmi2("pdep"), _bmi2("pext")
+
+
+@compiled
+def either(condition: Any, if_so: int, if_not: int) -> int:
+    """`if_so if condition else if_not` without a jump, for conditions that the processor cannot guess."""
+    return _select(condition != 0, if_so, if_not)  # type: ignore[call-arg]
+
+
+@compiled
+def unsigned(index: int) -> Any:
+    """For an index alone, to spare Numba's test for one that counts from the end."""
+    return np.uint64(index)
 
 
 @compiled
@@ -63,7 +85,7 @@ def below(limit: int) -> int:
 
 @compiled
 def _nth_by_deposit(bits: int, index: int) -> int:
-    return highest(_pdep(1 << index, bits))
+    return lowest(_pdep(1 << index, bits))
 
 
 @compiled

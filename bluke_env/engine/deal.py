@@ -1,9 +1,9 @@
 """The opening draw, the shuffle, the deal and the turned card."""
 
-from bluke_env.engine.bits import below, count, lowest
+from bluke_env.engine.bits import below, count, lowest, unsigned
 from bluke_env.engine.cards import LOW_BLUKE, NO_CARD, NO_SUIT, NUM_RANKS, suit_of
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import DRAW_STREAM, Seed, random_below, random_member, substream
+from bluke_env.engine.rng import DRAW_STREAM, Seed, draw_below, random_member, substream
 from bluke_env.engine.seats import seat_after
 from bluke_env.engine.state import BIDDING, CUTTING, MATCH_OVER, MAX_PLAYERS, NO_BID, Array, Table
 from bluke_env.engine.tricks import clear_trick
@@ -76,26 +76,28 @@ def _extreme_seats(seats: int, ranks: int, sign: int) -> int:
 @compiled
 def shuffle(table: Table) -> None:
     """Order the deck from the seed and the hand's number alone, so that play cannot affect it."""
-    table.rng = substream(table.seed, table.hand_index)
+    state = substream(table.seed, table.hand_index)
     cards = table.full_deck
     size = count(cards)
     for position in range(size):
-        other = random_below(table, position + 1)
-        table.deck[position] = table.deck[other]
-        table.deck[other] = lowest(cards)
+        other, state = draw_below(state, position + 1)
+        table.deck[position] = table.deck[unsigned(other)]
+        table.deck[unsigned(other)] = lowest(cards)
         cards &= cards - 1
     undealt = size - table.players * table.hand_sizes[table.hand_index]
-    table.cut_depth = 1 + random_below(table, undealt - 1)
+    depth, table.rng = draw_below(state, undealt - 1)
+    table.cut_depth = 1 + depth
 
 
 @compiled
 def deal(table: Table) -> None:
     """Deal the deck as it lies, one card at a time from the dealer's left."""
     clear_hand(table)
-    seat = table.seat
-    for position in range(table.players * table.hand_size):
-        table.hands[seat] |= 1 << table.deck[position]
-        seat = seat_after(table, seat, 1)
+    for steps in range(table.players):
+        hand = 0
+        for lap in range(table.hand_size):
+            hand |= 1 << table.deck[unsigned(lap * table.players + steps)]
+        table.hands[seat_after(table, table.seat, steps)] = hand
     if not table.asks_for_cut:
         turn_up(table, undealt_card(table, 0))
 

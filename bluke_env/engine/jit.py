@@ -33,11 +33,17 @@ def compiled_loosely(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For arithmetic that serves both: Python calls it as it is, on arrays too, and compiled code can."""
-    return cast(Function, register_jitable(_nrt=False)(function))
+    return cast(Function, register_jitable(_nrt=False, forceinline=True)(function))
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    options |= {
+        "nogil": True,
+        "error_model": "numpy",
+        "_nrt": False,
+        "no_cfunc_wrapper": True,
+        "forceinline": True,
+    }
     dispatcher: Any = numba.njit(**options)(function)
     # Numba raises when it finds no writable folder; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):

@@ -4,7 +4,7 @@ The 69 actions do not fit one int64, so the legal ones are `first_action` plus e
 """
 
 from bluke_env.engine.actions import CUT, FIRST_BID, TAP, bid_of
-from bluke_env.engine.bits import below, lowest
+from bluke_env.engine.bits import below, lowest, unsigned
 from bluke_env.engine.deal import turn_up, undealt_card
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_member
@@ -24,7 +24,7 @@ def first_action(table: Table) -> int:
 @compiled
 def legal_choices(table: Table) -> int:
     if table.phase == PLAYING:
-        return playable_cards(table, table.hands[table.seat])
+        return playable_cards(table, table.hands[unsigned(table.seat)])
     if table.phase == BIDDING:
         return below(table.hand_size)
     return 0b11 if table.phase == CUTTING else 0

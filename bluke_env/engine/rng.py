@@ -50,21 +50,27 @@ def next_match_seed(seed: Seed) -> Seed:
 
 
 @compiled
-def _random_bits(table: Table) -> Any:
+def _bits_of(state: Seed) -> Any:
     """53 random bits."""
-    table.rng += _STEP
-    return np.int64(_scramble(table.rng) >> np.uint64(11))
+    return np.int64(_scramble(state) >> np.uint64(11))
+
+
+@compiled
+def draw_below(state: Seed, limit: int) -> tuple[int, Seed]:
+    """A uniform draw from 0 ... limit - 1, for a limit up to 1,024, and the next state."""
+    return _bits_of(state + _STEP) * limit >> 53, state + _STEP
 
 
 @compiled
 def random_below(table: Table, limit: int) -> int:
-    """A uniform draw from 0 ... limit - 1, for a limit up to 1,024."""
-    return (_random_bits(table) * limit) >> 53
+    draw, table.rng = draw_below(table.rng, limit)
+    return draw
 
 
 @compiled
 def random_fraction(table: Table) -> float:
-    return _random_bits(table) / (1 << 53)
+    table.rng += _STEP
+    return _bits_of(table.rng) / (1 << 53)
 
 
 @compiled

@@ -1,34 +1,52 @@
 """Following suit and winning tricks."""
 
+import numpy as np
+
+from bluke_env.engine.bits import either, unsigned
 from bluke_env.engine.cards import (
     ALL_CARDS,
     BLUKES,
     LOW_BLUKE,
     NO_CARD,
     NO_SUIT,
+    NUM_CARDS,
     cards_above,
     suit_cards,
     suit_of,
 )
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.seats import seat_after
-from bluke_env.engine.state import HAND_OVER, Table
+from bluke_env.engine.state import HAND_OVER, MAX_PLAYERS, Table
+
+
+def _beating(card: int, trump: int) -> int:
+    if card >= LOW_BLUKE:
+        return BLUKES & (-2 << card)
+    trumps = 0 if suit_of(card) == trump else suit_cards(trump)
+    return BLUKES | trumps | cards_above(card)
+
+
+_SUITS = range(NO_SUIT + 1)
+_SUIT_CARDS = np.array([suit_cards(suit) for suit in _SUITS], np.int64)
+_BEATING = np.array([[_beating(card, trump) for card in range(NUM_CARDS)] for trump in _SUITS], np.int64)
+
+
+@compiled
+def _led_cards(table: Table) -> int:
+    return _SUIT_CARDS[unsigned(table.led_suit)]
 
 
 @compiled
 def playable_cards(table: Table, hand: int) -> int:
     """The cards of `hand` that may go on the current trick."""
-    following = hand & suit_cards(table.led_suit)
-    return following | (hand & BLUKES) if following else hand
+    following = hand & _led_cards(table)
+    return either(following, following | (hand & BLUKES), hand)
 
 
 @compiled
 def cards_beating(card: int, trump: int) -> int:
     """The cards that take a trick from `card`, the best one in it so far."""
-    if card >= LOW_BLUKE:
-        return BLUKES & (-2 << card)
-    trumps = 0 if suit_of(card) == trump else suit_cards(trump)
-    return BLUKES | trumps | cards_above(card)
+    return _BEATING[unsigned(trump), unsigned(card)]
 
 
 @compiled
@@ -40,8 +58,9 @@ def winning_cards(table: Table) -> int:
 @compiled
 def trick_cards(table: Table) -> int:
     cards = 0
-    for index in range(table.play_count - table.trick_size, table.play_count):
-        cards |= 1 << table.play_cards[index]
+    for back in range(1, MAX_PLAYERS):  # a loop of varying length would mispredict
+        card = table.play_cards[unsigned(max(table.play_count - back, 0))]
+        cards |= (back <= table.trick_size) << card
     return cards
 
 
@@ -53,31 +72,46 @@ def tricks_left(table: Table) -> int:
 
 @compiled
 def play_card(table: Table, card: int) -> None:
-    seat, bit = table.seat, 1 << card
-    table.hands[seat] &= ~bit
-    table.played[seat] |= bit
-    table.play_cards[table.play_count] = card
-    table.play_seats[table.play_count] = seat
-    table.play_count += 1
-
-    if table.trick_size == 0:
-        table.led_suit = table.trump if card >= LOW_BLUKE and table.bluke_leads_trump else suit_of(card)
-    # A Bluke may always be played, so it shows no void.
-    led_cards = suit_cards(table.led_suit)
-    table.voids[seat] |= 0 if bit & (led_cards | BLUKES) else led_cards
-    takes_lead = bit & winning_cards(table)
-    table.best_card = card if takes_lead else table.best_card
-    table.best_seat = seat if takes_lead else table.best_seat
-
-    table.trick_size += 1
+    seat, position = table.seat, table.trick_size
+    _lay_card(table, seat, card)
+    if position == 0:
+        _lead(table, seat, card)
+    else:
+        _follow(table, seat, card)
+    table.trick_size = position + 1
     table.seat = seat_after(table, seat, 1)
-    if table.trick_size == table.players:
+    if position + 1 == table.players:
         _finish_trick(table)
 
 
 @compiled
+def _lay_card(table: Table, seat: int, card: int) -> None:
+    turn = table.play_count
+    table.hands[unsigned(seat)] &= ~(1 << card)
+    table.played[unsigned(seat)] |= 1 << card
+    table.play_cards[unsigned(turn)], table.play_seats[unsigned(turn)] = card, seat
+    table.play_count = turn + 1
+
+
+@compiled
+def _lead(table: Table, seat: int, card: int) -> None:
+    table.led_suit = either(table.bluke_leads_trump and card >= LOW_BLUKE, table.trump, suit_of(card))
+    table.best_card, table.best_seat = card, seat
+
+
+@compiled
+def _follow(table: Table, seat: int, card: int) -> None:
+    led_cards = _led_cards(table)
+    # A Bluke may always be played, so it shows no void.
+    table.voids[unsigned(seat)] |= either((led_cards | BLUKES) >> card & 1, 0, led_cards)
+    takes_lead = cards_beating(table.best_card, table.trump) >> card & 1
+    table.best_card = either(takes_lead, card, table.best_card)
+    table.best_seat = either(takes_lead, seat, table.best_seat)
+
+
+@compiled
 def _finish_trick(table: Table) -> None:
-    table.tricks[table.best_seat] += 1
+    table.tricks[unsigned(table.best_seat)] += 1
     table.seat = table.best_seat
     clear_trick(table)
     if table.play_count == table.players * table.hand_size:

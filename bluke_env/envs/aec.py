@@ -9,11 +9,10 @@ from pettingzoo import AECEnv
 
 from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
 from bluke_env.encoders.suits import plain_action, relabel_action
-from bluke_env.encoders.writing import fill_masks
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.cards import NO_SUIT
 from bluke_env.engine.rng import next_match_seed
-from bluke_env.engine.state import ONLY_ROW, RULES_VERSION, Array
+from bluke_env.engine.state import RULES_VERSION, Array
 from bluke_env.envs.options import parse_options, warn_of_substitution
 from bluke_env.errors import (
     BlukeError,
@@ -62,9 +61,6 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             agent: spaces.Discrete(NUM_ACTIONS) for agent in self.possible_agents
         }
         self.state_space = STATE_LAYOUT.space()
-        self._seat_arrays = {
-            agent: np.array([seat], np.int64) for seat, agent in enumerate(self.possible_agents)
-        }
         self._encoded = np.empty((1, self.encoder.layout.size), self.encoder.batch_dtype)
         self._game: Game | None = None
         self._has_warned = False
@@ -98,12 +94,10 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self._select_agent()
 
     def observe(self, agent: str) -> Observation:
-        tables, seats, canonical = tables_of(self.game), self._seats(agent), self._options.canonical_suits
-        mask = np.empty((1, NUM_ACTIONS), np.int8)
-        fill_masks(tables, ONLY_ROW, seats, canonical, mask)
-        self.encoder._fill(tables, ONLY_ROW, seats, canonical, self._encoded)
-        observation = self._encoded.astype(np.float32).reshape(self.encoder.layout.shape)
-        return {"observation": observation, "action_mask": mask[0]}
+        tables, canonical = tables_of(self.game), self._options.canonical_suits
+        observation, mask = np.empty(self.encoder.layout.shape, np.float32), np.empty(NUM_ACTIONS, np.int8)
+        self.encoder._observe(tables, self._seat(agent), canonical, self._encoded, observation, mask)
+        return {"observation": observation, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
         self._require_agents()
@@ -119,7 +113,7 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
 
     def view(self, agent: str) -> PlayerView:
         """All that the agent's seat may know, in plain ids."""
-        return self.game.view(self._seats(agent)[0])
+        return self.game.view(self._seat(agent))
 
     def state(self) -> Array:
         state = np.empty((1, STATE_LAYOUT.size), np.int8)
@@ -186,10 +180,10 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
     def _info(self, agent: str) -> dict[str, Any]:
         return {"illegal_actions": self._illegal_actions[agent]} if self._options.substitutes_illegal else {}
 
-    def _seats(self, agent: str) -> Array:
+    def _seat(self, agent: str) -> int:
         try:
-            return self._seat_arrays[agent]
-        except (KeyError, TypeError):
+            return self.possible_agents.index(agent)
+        except ValueError:
             raise BlukeError(
                 f"agent must be one of {', '.join(self.possible_agents)}, not {agent!r}"
             ) from None

@@ -1,7 +1,7 @@
 """Many tables that step together, at the speed of compiled code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
 from bluke_env.encoders.slot_order import fill_action_slots
 from bluke_env.encoders.suits import relabel_actions
-from bluke_env.encoders.writing import fill_masks
+from bluke_env.encoders.writing import fill_masks, fill_turns
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.batch import fill_random_actions, fill_seats
+from bluke_env.engine.memory import new_stage
 from bluke_env.engine.state import Array, TableArray
 from bluke_env.envs.batch_checks import (
     ActionChecker,
@@ -28,12 +29,13 @@ from bluke_env.envs.workers import MAX_THREADS, Workers
 from bluke_env.errors import MAX_SEED, BlukeError, checked_flag, checked_integer, checked_seed
 from bluke_env.game import Game
 from bluke_env.rules import RULE_OPTIONS, Rules
-from bluke_env.stepping import Ledger, play_to_first_choice, step_tables
+from bluke_env.stepping import Ledger, follow_moves, make_moves, play_to_first_choice
 from bluke_env.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
 from bluke_env.view import PlayerView, view_of
 
 # Tables go through every stage of a step in blocks that stay in the processor's cache.
 _BLOCK = 1024
+_CACHED_BYTES = 2**24  # more observations than this will have left the caches before anyone reads them
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +98,11 @@ class BatchEnv:
         self._opening_hands = np.array([self._count_opening_hands(each) for each in rules])
         self._checker = ActionChecker(self._tables, self._options, self._workers)
         self._ledger = Ledger.blank(*self._tables.rewards.shape)
-        self._encoded = np.empty((self.num_envs, self.encoder.layout.size), self.encoder.batch_dtype)
+        self._encoded = np.empty((self.num_envs, *self.encoder.layout.shape), self.encoder.batch_dtype)
         self._masks = np.empty((self.num_envs, NUM_ACTIONS), np.int8)
         self._seats = np.empty(self.num_envs, np.int64)
+        rewards, _, done, *hand = self._ledger
+        self._latest = BatchStep(self._encoded, self._masks, self._seats, rewards, done, {}, *hand)
         self._started = False
 
     def reset(
@@ -270,9 +274,9 @@ class BatchEnv:
 
     def _advance(self, rows: Array, actions: Array, finished: dict[int, MatchLog]) -> None:
         tables, ledger = self._tables, self._ledger
-        if step_tables(
-            tables.records, rows, actions, tables.reward_kind, self._skips_forced, ledger, tables.log
-        ):
+        if not (make_moves(tables.records, rows, actions, tables.log) or self._skips_forced):
+            return
+        if follow_moves(tables.records, rows, tables.reward_kind, self._skips_forced, ledger, tables.log):
             ended = rows[ledger.done[rows]]
             if self._finished is not None:
                 finished.update({row: tables.match_log(row) for row in ended[tables.whole[ended]].tolist()})
@@ -286,28 +290,24 @@ class BatchEnv:
             play_to_first_choice(tables.records, rows, tables.reward_kind, self._ledger.owed, tables.log)
 
     def _observe(self, block: slice) -> None:
-        records, rows, seats = self._tables.records, self._tables.all_rows[block], self._seats[block]
-        fill_seats(records, rows, seats)
-        fill_masks(records, rows, seats, self.canonical_suits, self._masks[block])
-        self.encoder._fill(records, rows, seats, self.canonical_suits, self._encoded[block])
+        records, canonical = self._tables.records, self.canonical_suits
+        fill_turns(records, block.start, block.stop, canonical, self._seats, self._masks)
+        rows, seats = self._tables.all_rows[block], self._seats[block]
+        out = self._encoded[block].reshape(len(rows), -1)
+        if self._encoded.nbytes > _CACHED_BYTES and self.encoder._stream:
+            self.encoder._stream(records, rows, seats, canonical, out, new_stage(out))
+        else:
+            self.encoder._fill(records, rows, seats, canonical, out)
 
     def _result(self, observed: bool = True) -> BatchStep:
-        ledger, shown = self._ledger, slice(None if observed else 0)
-        arrays = {
-            "observation": self._encoded.reshape(self.num_envs, *self.encoder.layout.shape)[shown],
-            "action_mask": self._masks[shown],
-            "seat": self._seats,
-            "rewards": ledger.rewards,
-            "done": ledger.done,
-            "hand_done": ledger.hand_done,
-            "bids": ledger.bids,
-            "tricks": ledger.tricks,
-        }
+        step = self._latest
+        if not observed:
+            step = replace(step, observation=step.observation[:0], action_mask=step.action_mask[:0])
         if self._copies:
-            arrays = {name: array.copy() for name, array in arrays.items()}
-        substitutes = self._options.substitutes_illegal
-        info = {"illegal_actions": self._checker.substitutions.copy()} if substitutes else {}
-        return BatchStep(info=info, **arrays)
+            step = BatchStep(*[getattr(step, name).copy() for name in step.__match_args__])
+        if self._options.substitutes_illegal:
+            step = replace(step, info={"illegal_actions": self._checker.substitutions.copy()})
+        return step
 
     def _rows(self, rows: Any, needs_reset: bool = True) -> Array:
         if needs_reset:

@@ -21,9 +21,9 @@ class Workers:
 
     def run(self, work: Callable[[slice], Result], count: int) -> list[Result]:
         """The result for each slice of `count` rows, in order."""
-        shares = min(self.threads, count)
-        if shares <= 1:
+        if self.threads == 1 or count <= 1:
             return [work(slice(0, count))]
+        shares = min(self.threads, count)
         first, *rest = starmap(slice, pairwise(count * index // shares for index in range(shares + 1)))
         # A forked child inherits the pool but none of its threads.
         if self._pool is None or self._pool_process != os.getpid():
