@@ -20,7 +20,7 @@ from bluke_env.encoders.suits import fill_plain_actions, first_suit, relabel_act
 from bluke_env.encoders.writing import fill_masks, thermometer, write_bits
 from bluke_env.engine.actions import CUT, NUM_ACTIONS, TAP, bid_action, bid_of, is_bid
 from bluke_env.engine.batch import apply_actions, fill_random_actions, play_random_matches
-from bluke_env.engine.bits import below, count, highest, lowest
+from bluke_env.engine.bits import below, count, highest, lowest, unsigned
 from bluke_env.engine.cards import (
     BLUKES,
     LOW_BLUKE,
@@ -30,6 +30,7 @@ from bluke_env.engine.cards import (
     NUM_SUITS,
     ONE_SUIT,
     SUITED_CARDS,
+    TWOS,
     cards_above,
     suit_cards,
     suit_of,
@@ -112,6 +113,7 @@ __all__ = [
     "SUITED_CARDS",
     "TABLE",
     "TAP",
+    "TWOS",
     "WIN",
     "Array",
     "BlukeEnv",
@@ -186,6 +188,7 @@ __all__ = [
     "turn_up",
     "turned_cards",
     "unseen_cards",
+    "unsigned",
     "view_of",
     "weight_from",
     "win_share",

@@ -62,6 +62,11 @@ def draw_below(state: Seed, limit: int) -> tuple[int, Seed]:
 
 
 @compiled
+def draw_fraction(state: Seed) -> tuple[float, Seed]:
+    return _bits_of(state + _STEP) / (1 << 53), state + _STEP
+
+
+@compiled
 def random_below(table: Table, limit: int) -> int:
     draw, table.rng = draw_below(table.rng, limit)
     return draw
@@ -69,8 +74,8 @@ def random_below(table: Table, limit: int) -> int:
 
 @compiled
 def random_fraction(table: Table) -> float:
-    table.rng += _STEP
-    return _bits_of(table.rng) / (1 << 53)
+    fraction, table.rng = draw_fraction(table.rng)
+    return fraction
 
 
 @compiled

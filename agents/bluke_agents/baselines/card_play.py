@@ -6,6 +6,7 @@ from bluke_env.kernel import (
     NUM_SUITS,
     ONE_SUIT,
     SUITED_CARDS,
+    TWOS,
     Table,
     cards_held,
     compiled,
@@ -19,7 +20,6 @@ from bluke_env.kernel import (
     winning_cards,
 )
 
-_TWOS = sum(1 << NUM_RANKS * suit for suit in range(NUM_SUITS))
 _ENDGAME = 3  # cards in hand
 _MOST_THREATS_IGNORED = 3
 
@@ -96,4 +96,4 @@ def _shortest_suit(cards: int) -> int:
 @compiled
 def _lowest_rank(cards: int) -> int:
     ranks = (cards | cards >> NUM_RANKS | cards >> 2 * NUM_RANKS | cards >> 3 * NUM_RANKS) & ONE_SUIT
-    return lowest(cards & _TWOS << lowest(ranks))
+    return lowest(cards & TWOS << lowest(ranks))

@@ -11,16 +11,16 @@ from bluke_env.kernel import BIDDING, PLAYING, TAP, Array, Table, TableArray, bi
 
 
 @compiled
-def sensible_action(table: Table) -> int:
+def sensible_action(table: Table, chances: Array | None) -> int:
     if table.phase == PLAYING:
         return sensible_card(table)
-    return bid_action(sensible_bid(table)) if table.phase == BIDDING else TAP
+    return bid_action(sensible_bid(table, chances)) if table.phase == BIDDING else TAP
 
 
 @compiled
 def _fill_actions(views: TableArray, habits: int, actions: Array) -> None:
     for row in range(len(views)):
-        actions[row] = by_habit(views[row], sensible_action(views[row]), habits)
+        actions[row] = by_habit(views[row], sensible_action(views[row], None), habits)
 
 
 class HeuristicAgent(FixedAgent):

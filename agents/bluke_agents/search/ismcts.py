@@ -77,8 +77,8 @@ def _fill_actions(
 ) -> None:
     for row in range(len(views)):
         view = views[row]
-        if view.phase == CUTTING or count(_candidates(view)) == 1:
-            actions[row] = sensible_action(view)
+        if view.phase == CUTTING or count(_candidates(view, None)) == 1:
+            actions[row] = sensible_action(view, None)
         else:
             actions[row] = first_action(view) + _search(view, nodes, workspace, scratch)
 
@@ -90,8 +90,8 @@ def _search(view: Table, nodes: Array, workspace: Workspace, scratch: TableArray
     for spare_node in range(1, len(nodes)):
         redeal(view, workspace)
         scratch[0] = view
-        node = _descend(scratch[0], nodes, spare_node)
-        play_out(scratch[0], view.seat)
+        node = _descend(scratch[0], nodes, spare_node, workspace.chances)
+        play_out(scratch[0], view.seat, workspace.chances)
         while node != _ROOT:
             nodes[node].visits += 1
             nodes[node].total += hand_margin(scratch[0], nodes[node].seat)
@@ -109,23 +109,23 @@ def _search(view: Table, nodes: Array, workspace: Workspace, scratch: TableArray
 
 
 @compiled
-def _descend(table: Table, nodes: Array, spare_node: int) -> int:
+def _descend(table: Table, nodes: Array, spare_node: int, chances: Array) -> int:
     """Play down the tree, adding at most one node. Returns the last node reached."""
     node = _ROOT
     while node == _ROOT or (table.phase != HAND_OVER and nodes[node].visits >= _VISITS_TO_EXPAND):
         # The tree cannot see the others' cards, so it would bid for them blindly.
         if node != _ROOT and table.phase == BIDDING:
-            apply_action(table, sensible_action(table))
+            apply_action(table, sensible_action(table, chances))
             continue
-        node = _select(table, nodes, node, spare_node)
+        node = _select(table, nodes, node, spare_node, _candidates(table, chances))
         apply_action(table, first_action(table) + nodes[node].choice)
     return node
 
 
 @compiled
-def _select(table: Table, nodes: Array, parent: int, spare_node: int) -> int:
+def _select(table: Table, nodes: Array, parent: int, spare_node: int, offered: int) -> int:
     """An untried move if this deal offers one, else the best by its upper confidence bound."""
-    offered = untried = _candidates(table)
+    untried = offered
     best, best_bound = _ROOT, -math.inf
     child = nodes[parent].first_child
     while child != _ROOT:
@@ -147,8 +147,8 @@ def _select(table: Table, nodes: Array, parent: int, spare_node: int) -> int:
 
 
 @compiled
-def _candidates(table: Table) -> int:
+def _candidates(table: Table, chances: Array | None) -> int:
     if table.phase != BIDDING:
         return distinct_cards(table)
-    bid = bid_of(sensible_action(table))
+    bid = bid_of(sensible_action(table, chances))
     return below(min(bid + _BID_RANGE, table.hand_size)) & ~below(max(bid - _BID_RANGE - 1, 0))

@@ -64,7 +64,7 @@ def _best_bid(view: Table, worlds: int, workspace: Workspace, scratch: TableArra
     for _ in range(worlds):
         redeal(view, workspace)
         scratch[0] = view
-        play_out(scratch[0], view.seat)
+        play_out(scratch[0], view.seat, workspace.chances)
         for bid in range(1, view.hand_size + 1):
             totals[bid] += points(bid, scratch[0].tricks[view.seat], view.shortfall_penalty)
     return _best_of(totals, (2 << view.hand_size) - 2)
@@ -81,7 +81,7 @@ def _best_card(view: Table, worlds: int, workspace: Workspace, scratch: TableArr
             while untried:
                 scratch[0] = view
                 apply_action(scratch[0], lowest(untried))
-                play_out(scratch[0], view.seat)
+                play_out(scratch[0], view.seat, workspace.chances)
                 totals[lowest(untried)] += hand_margin(scratch[0], view.seat)
                 untried &= untried - 1
     return _best_of(totals, cards)

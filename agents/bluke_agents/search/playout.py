@@ -5,6 +5,7 @@ from bluke_agents.baselines.heuristic import sensible_action
 from bluke_env.kernel import (
     HAND_OVER,
     MAX_PLAYERS,
+    Array,
     Table,
     apply_action,
     below,
@@ -30,9 +31,10 @@ def distinct_cards(table: Table) -> int:
 
 
 @compiled
-def play_out(table: Table, searcher: int) -> None:
+def play_out(table: Table, searcher: int, chances: Array) -> None:
     """Finish the hand by the heuristic's rules. The other seats may have other habits, so theirs vary."""
     habits = random_below(table, 1 << NUM_HABITS * MAX_PLAYERS)
     habits &= ~(below(NUM_HABITS) << NUM_HABITS * searcher)
     while table.phase != HAND_OVER:
-        apply_action(table, by_habit(table, sensible_action(table), habits >> NUM_HABITS * table.seat))
+        action = sensible_action(table, chances)
+        apply_action(table, by_habit(table, action, habits >> NUM_HABITS * table.seat))

@@ -1,10 +1,11 @@
 """Sampling the other hands in the light of their owners' bids and plays."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bluke_agents.baselines.bidding import unrounded_bid
+from bluke_agents.baselines.bidding import fill_chances, new_chances, unrounded_bid
 from bluke_env.kernel import (
     EVEN_ODDS,
     LOW_BLUKE,
@@ -24,20 +25,25 @@ from bluke_env.kernel import (
     suit_of,
 )
 
-Workspace = tuple[Array, Array]  # the odds, and the counts of deals
-
 _TRIES = 8
 _BID_SPREAD = 0.75  # tricks by which another player's bid may differ from the heuristic's
 _PASSED_OVER = 0.1  # the odds that a seat holds a card which it had good reason to play
 
 
+class Workspace(NamedTuple):
+    odds: Array
+    deals: Array
+    chances: Array
+
+
 def new_workspace() -> Workspace:
-    return np.empty_like(EVEN_ODDS), new_deal_counts()
+    return Workspace(np.empty_like(EVEN_ODDS), new_deal_counts(), new_chances())
 
 
 @compiled
 def prepare_worlds(view: Table, workspace: Workspace) -> None:
-    odds, deals = workspace
+    odds, deals, chances = workspace
+    fill_chances(view, chances)
     odds[:] = 1.0
     best = 0
     for index in range(view.play_count):
@@ -70,17 +76,21 @@ def redeal(view: Table, workspace: Workspace) -> None:
 
     A deal that fits the others' bids badly is drawn again, but only a few times: they may bid wildly.
     """
-    odds, deals = workspace
-    for _ in range(_TRIES):
-        deal_unseen(view, view.seat, odds, deals)
-        if random_fraction(view) < _fit_to_bids(view):
+    for tries_left in range(_TRIES, 0, -1):
+        deal_unseen(view, view.seat, workspace.odds, workspace.deals)
+        least_fit = random_fraction(view)
+        if tries_left > 1 and _fits_bids(view, least_fit, workspace.chances):
             return
 
 
 @compiled
-def _fit_to_bids(table: Table) -> float:
+def _fits_bids(table: Table, least_fit: float, chances: Array) -> bool:
+    """Each seat can only lower the fit, so a bad deal is known early."""
     squares = 0.0
     for seat in range(table.players):
         if seat != table.seat and table.bids[seat] != NO_BID:
-            squares += (unrounded_bid(table, table.hands[seat] | table.played[seat]) - table.bids[seat]) ** 2
-    return math.exp(-squares / (2 * _BID_SPREAD**2))
+            bid = unrounded_bid(table, table.hands[seat] | table.played[seat], chances)
+            squares += (bid - table.bids[seat]) ** 2
+            if math.exp(-squares / (2 * _BID_SPREAD**2)) <= least_fit:
+                return False
+    return True
