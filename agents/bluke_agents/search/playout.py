@@ -31,7 +31,7 @@ def distinct_cards(table: Table) -> int:
 
 
 @compiled
-def play_out(table: Table, searcher: int, chances: Array) -> None:
+def play_out(table: Table, searcher: int, chances: Array | None) -> None:
     """Finish the hand by the heuristic's rules. The other seats may have other habits, so theirs vary."""
     habits = random_below(table, 1 << NUM_HABITS * MAX_PLAYERS)
     habits &= ~(below(NUM_HABITS) << NUM_HABITS * searcher)

@@ -29,7 +29,7 @@ def fill_foresight(
         for playout in range(playouts):
             spare[0] = table
             ended.rng = substream(table.rng, playout)
-            play_out(ended, playout % table.players)
+            play_out(ended, playout % table.players, None)
             _tally(table, ended, counts)
 
 
