@@ -16,6 +16,7 @@ from bluke_env.kernel import (
     Array,
     TableArray,
     concealed_table,
+    fill_masks,
     substream,
     table_of,
     view_of,
@@ -24,6 +25,8 @@ from bluke_env.telling import describe_actions
 
 # What an agent may count in a Counter named `slips`, for the results to report.
 RETRIES, FALLBACKS = SLIPS = ("retries", "fallbacks")
+
+_SLACK = 2e-5  # in a sum of probabilities
 
 
 @runtime_checkable
@@ -74,12 +77,23 @@ class BatchAgent(ABC):
         return int(self._choose(views)[0])
 
 
-class FixedAgent(BatchAgent):
-    """A batch agent that uses no chance."""
+class KnownPolicy(ABC):
+    """An agent that can tell how likely each of its moves is, for many views at once."""
+
+    @abstractmethod
+    def batch_probabilities(self, views: TableArray) -> Array:
+        """`[view, action]`."""
 
     def probabilities(self, view: PlayerView) -> Array:
-        """The chance of each of the 69 actions."""
-        return np.eye(1, NUM_ACTIONS, self.act(view))[0]
+        """The chance that `act` takes each of the 69 actions."""
+        return self.batch_probabilities(views_to_act(view))[0]
+
+
+class FixedAgent(BatchAgent, KnownPolicy):
+    """A batch agent that uses no chance."""
+
+    def batch_probabilities(self, views: TableArray) -> Array:
+        return certainties(self._choose(views))
 
 
 class ModelAgent(ABC):
@@ -176,11 +190,25 @@ def checked_probabilities(agent: Any, view: PlayerView) -> Array:
         raise
     except Exception as error:
         raise AgentError(f"probabilities(view) failed: {error!r} ({describe_position(view)})") from error
-    if not (chances.min() >= 0 and np.allclose([chances.sum(), chances[[*view.legal_actions]].sum()], 1)):
-        raise AgentError(
-            f"probabilities(view) must sum to 1 over the legal actions ({describe_position(view)})"
-        )
+    totals = chances.sum(), chances[[*view.legal_actions]].sum()
+    if not (chances.min() >= 0 and all(abs(total - 1) <= _SLACK for total in totals)):
+        raise unsound_probabilities(view)
     return chances
+
+
+def unsound_probabilities(view: PlayerView) -> AgentError:
+    return AgentError(f"probabilities(view) must sum to 1 over the legal actions ({describe_position(view)})")
+
+
+def certainties(actions: Array) -> Array:
+    """`[row, action]`: the probabilities of an agent that is sure to take `actions[row]`."""
+    return np.eye(NUM_ACTIONS).take(actions, 0)
+
+
+def masks_of(views: TableArray, canonical_suits: bool = False) -> Array:
+    masks = np.empty((len(views), NUM_ACTIONS), np.int8)
+    fill_masks(views, np.arange(len(views)), views["seat"].copy(), canonical_suits, masks)
+    return masks
 
 
 def views_to_act(view: PlayerView) -> TableArray:

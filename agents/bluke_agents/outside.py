@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from bluke_agents.agent import AgentError, ModelAgent, blaming, illegal_choice, position_at, views_to_act
+from bluke_agents.agent import (
+    AgentError,
+    KnownPolicy,
+    ModelAgent,
+    blaming,
+    certainties,
+    illegal_choice,
+    masks_of,
+    position_at,
+    views_to_act,
+)
 from bluke_agents.tensors import as_array, call_model
 from bluke_env import BlukeError, PlayerView
 from bluke_env.errors import as_integer, checked_flag
@@ -18,7 +28,6 @@ from bluke_env.kernel import (
     TableArray,
     compiled,
     fill_action_slots,
-    fill_masks,
     fill_plain_actions,
     make_encoder,
     observations_at,
@@ -41,9 +50,7 @@ class _ObservingAgent(ModelAgent):
         return observations_at(self._encoder, views, rows, self._canonical).astype(np.float32, copy=False)
 
     def _masks(self, views: TableArray) -> Array:
-        masks = np.empty((len(views), NUM_ACTIONS), np.int8)
-        fill_masks(views, np.arange(len(views)), views["seat"].copy(), self._canonical, masks)
-        return masks
+        return masks_of(views, self._canonical)
 
     def _plain(self, views: TableArray, rows: Array, actions: Array) -> Array:
         plain = actions.astype(np.int64)
@@ -112,7 +119,7 @@ class FunctionAgent(_ObservingAgent):
         return choices.astype(np.int64)
 
 
-class PolicyAgent(_ObservingAgent):
+class PolicyAgent(_ObservingAgent, KnownPolicy):
     """An agent from `policy(observations[B, ...]) -> logits[B, 69]`, which it masks.
 
     It plays the likeliest legal action or, above `temperature` 0, samples. A `torch.nn.Module` is given
@@ -137,16 +144,15 @@ class PolicyAgent(_ObservingAgent):
         if by_slot and self._encoder.name not in SLOT_ENCODERS:
             raise BlukeError(f"by_slot needs encoder='slots', not {self._encoder.name!r}")
 
-    def probabilities(self, view: PlayerView) -> Array:
-        """The chance that `act` takes each of the 69 actions."""
-        views = views_to_act(view)
+    def batch_probabilities(self, views: TableArray) -> Array:
         masks = self._masks(views)
-        legal = np.flatnonzero(masks)
-        weights = np.ones(1)
-        if len(legal) > 1:
-            logits = self._masked_logits(views, ONLY_ROW, masks, type(self).__name__)[:, legal]
-            weights = self._weights(logits)[0] if self.temperature else np.eye(len(legal))[logits.argmax()]
-        return np.bincount(self._plain(views, 0 * legal, legal), weights / weights.sum(), NUM_ACTIONS)
+        weights, chances = masks.astype(np.float64), np.zeros(masks.shape)
+        if len(rows := np.flatnonzero(masks.sum(1, np.int8) > 1)):
+            logits = self._masked_logits(views, rows, masks[rows], type(self).__name__)
+            weights[rows] = self._weights(logits) if self.temperature else certainties(logits.argmax(1))
+        rows, legal = map(np.ascontiguousarray, np.nonzero(masks))
+        chances[rows, self._plain(views, rows, legal)] = weights[rows, legal] / weights.sum(1)[rows]
+        return chances
 
     def choose(self, views: TableArray, name: str) -> Array:
         masks = self._masks(views)

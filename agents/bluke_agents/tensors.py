@@ -1,8 +1,9 @@
 """Calling a user's model, which may be a torch module, without importing torch for one that is not."""
 
+import contextlib
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,3 +43,14 @@ def as_array(answer: Any) -> Array | None:
     except (ValueError, TypeError, RuntimeError):
         return None
     return array if array.dtype.kind in "biuf" else None
+
+
+@contextlib.contextmanager
+def one_torch_thread() -> Iterator[None]:
+    torch = sys.modules.get("torch")
+    with contextlib.ExitStack() as restore:
+        # Setting it, even to the same number, discards torch's compiled kernels.
+        if torch is not None and (threads := torch.get_num_threads()) > 1:
+            torch.set_num_threads(1)
+            restore.callback(torch.set_num_threads, threads)
+        yield

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bluke_env
-from bluke_agents import make_agent
+from bluke_agents import PolicyAgent, make_agent
 from bluke_agents.arena.best_response import exploitability
 from helpers import DATA
 
@@ -67,16 +67,25 @@ def test_cfr_becomes_less_exploitable():
     assert nash_conv(game, solver.average_policy()) < before / 2
 
 
-@pytest.mark.parametrize("spec", ["random", "heuristic", f"ppo:temperature=1,weights={DATA / 'run-v1'}"])
-def test_our_exact_best_response_is_half_of_nash_conv(spec):
-    game, agent = bluke_env.openspiel_game(**TINY), make_agent(spec)
-
+def nash_conv_of(agent, game):
     def chances(state):
         probabilities = agent.probabilities(state.game.view(state.current_player()))
         return {action: probabilities[action] for action in state.legal_actions()}
 
-    theirs = nash_conv(game, policy.tabular_policy_from_callable(game, chances))
-    assert 2 * exploitability(agent, game.rules) == pytest.approx(theirs)
+    return nash_conv(game, policy.tabular_policy_from_callable(game, chances))
+
+
+@pytest.mark.parametrize("spec", ["random", "heuristic", f"ppo:temperature=1,weights={DATA / 'run-v1'}"])
+def test_our_exact_best_response_is_half_of_nash_conv(spec):
+    game, agent = bluke_env.openspiel_game(**TINY), make_agent(spec)
+    assert 2 * exploitability(agent, game.rules) == pytest.approx(nash_conv_of(agent, game))
+
+
+def test_the_exact_best_response_follows_the_rule_options_and_tells_suits_apart():
+    options = {"set_penalty": "shortfall", "bluke_lead": "trump"}
+    game = bluke_env.openspiel_game(**TINY | options)
+    agent = PolicyAgent(lambda seen: np.tile(np.arange(69) % 5, (len(seen), 1)), temperature=2)
+    assert 2 * exploitability(agent, game.rules) == pytest.approx(nash_conv_of(agent, game))
 
 
 def test_bad_parameters_are_named():

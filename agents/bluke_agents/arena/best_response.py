@@ -1,128 +1,143 @@
-"""The exact best response to an agent, in a two-player game of one hand on a small deck.
+"""The exact best response to an agent, in a two-player game of one hand.
 
-The whole tree is built a move at a time as arrays of tables, once for each turned card, and then folded
-back. Seat 1 deals; the agent plays both seats, and the figure is the mean of the two responses.
+For each turned card, the public tree is walked depth first, some nodes at a time. Seat 1 deals; the agent
+plays both seats, and the figure is the mean of the two responses, which one walk finds.
 """
 
+import contextlib
 import inspect
-import itertools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
+import joblib
 import numpy as np
 
-from bluke_agents.agent import checked_probabilities
+from bluke_agents.agent import KnownPolicy, checked_probabilities, unsound_probabilities
+from bluke_agents.arena import public_tree
 from bluke_agents.specs import make_agent
-from bluke_env import BlukeError, Game, PlayerView, Rules
-from bluke_env.kernel import (
-    NUM_ACTIONS,
-    Array,
-    TableArray,
-    apply_actions,
-    copy_table,
-    fill_masks,
-    rules_with,
-    view_of,
-)
+from bluke_agents.tensors import one_torch_thread
+from bluke_env import BlukeError, Game, Rules
+from bluke_env.errors import checked_integer
+from bluke_env.kernel import TABLE, Array, TableArray, apply_actions, concealed_table, rules_with, view_of
 
-MAX_HISTORIES = 20_000_000
+MAX_INFORMATION_SETS = 500_000_000
+MAX_THREADS = 32  # each needs memory of its own
 
-
-@dataclass(frozen=True)
-class _Level:
-    """The moves out of one depth of the tree. Each array has an entry for every move."""
-
-    parents: Array
-    seats: Array
-    actions: Array
-    information_sets: Array  # the same for nodes that the mover cannot tell apart
-    chances: Array  # that the agent makes the move
+_HANDS_AT_ONCE = 2**15  # over all the nodes of a step
+_VIEWS_AT_ONCE = 2048
 
 
 def exploitability(
-    agent: Any, rules: Rules | None = None, advance: Callable[[], None] = lambda: None, **options: Any
+    agent: Any,
+    rules: Rules | None = None,
+    advance: Callable[[], None] = lambda: None,
+    *,
+    threads: int | None = None,
+    **options: Any,
 ) -> float:
     """The margin a hand that the best response gains. It is half of OpenSpiel's NashConv.
 
     `agent` is a spec or has `probabilities(view)`. `options` are the rule options, with 2 players by default.
+    `advance` is called for each card of the deck. `threads`, by default all cores, changes only the speed.
     """
     rules = rules_with(rules, options if rules else {"num_players": 2} | options)
+    check_solvable(rules)
+    threads = joblib.cpu_count() if threads is None else checked_integer("threads", threads, 1, 1024)
     if inspect.isclass(agent) or not hasattr(agent, "probabilities"):
         agent = make_agent(agent)
-    _check(agent, rules)
-    total = 0.0
-    for turned in rules.deck:
-        roots = np.concatenate([copy_table(game) for game in _deals(rules, turned)])
-        levels, margins = _unfold(roots, agent, rules)
-        total += (_best_response(levels, margins, 0) + _best_response(levels, -margins, 1)) / 2 / len(roots)
-        advance()
+    walk, total = _Walk(agent, rules), 0.0
+    with contextlib.ExitStack() as stack:
+        each_of: Callable[..., Any] = map
+        if threads > 1 and walk.in_batches and not getattr(agent, "runs_python", True):
+            stack.enter_context(one_torch_thread())
+            each_of = stack.enter_context(ThreadPoolExecutor(min(threads, MAX_THREADS))).map
+            stack.callback(walk.abandon)
+        for gain in each_of(walk.gain, rules.deck):
+            total += gain
+            advance()
     return total / len(rules.deck)
 
 
-def _check(agent: Any, rules: Rules) -> None:
+def check_solvable(rules: Rules) -> None:
     if rules.num_players != 2 or len(rules.hand_sizes) != 1 or rules.cut:
         raise BlukeError("an exact best response needs 2 players, one hand and no cut")
-    cards, size = len(rules.deck), rules.hand_sizes[0]
-    deals = cards * math.comb(cards - 1, size) * math.comb(cards - 1 - size, size)
-    if (histories := deals * (size * math.factorial(size)) ** 2) > MAX_HISTORIES:
+    if (size := public_tree.count_information_sets(rules)) > MAX_INFORMATION_SETS:
         raise BlukeError(
-            f"this game has up to {histories:,} histories, and the limit is {MAX_HISTORIES:,}: "
+            f"this game has up to {size:,} information sets, and the limit is {MAX_INFORMATION_SETS:,}: "
             "choose a smaller hand or fewer ranks_per_suit"
         )
-    if not hasattr(agent, "probabilities"):
-        raise BlukeError("an exact best response needs an agent with a method probabilities(view)")
-    if hasattr(agent, "new_match"):
-        raise BlukeError("an exact best response plays no matches, so it cannot seat an agent with new_match")
 
 
-def _deals(rules: Rules, turned: int) -> Iterator[Game]:
-    size, cards = rules.hand_sizes[0], [card for card in rules.deck if card != turned]
-    for first in itertools.combinations(cards, size):
-        rest = [card for card in cards if card not in first]
-        for second in itertools.combinations(rest, size):
-            dealt = itertools.chain(*zip(first, second, strict=True))
-            deck = [*dealt, turned, *(card for card in rest if card not in second)]
-            yield Game(rules, seed=0, dealer=1, decks=[deck])
+class _Walk:
+    """Asks the agent once about each position that its own play leads to, unless the move is forced."""
+
+    def __init__(self, agent: Any, rules: Rules) -> None:
+        if not hasattr(agent, "probabilities"):
+            raise BlukeError("an exact best response needs an agent with a method probabilities(view)")
+        if hasattr(agent, "new_match"):
+            raise BlukeError(
+                "an exact best response plays no matches, so it cannot seat an agent with new_match"
+            )
+        self._agent, self._rules, self._size = agent, rules, rules.hand_sizes[0]
+        # A subclass with a `probabilities` of its own must be heard through it.
+        self.in_batches = getattr(agent.probabilities, "__func__", None) is KnownPolicy.probabilities
+        self._levels = public_tree.levels_of(rules.deck, self._size)
+        self._root = concealed_table(Game(rules, seed=0, dealer=1))
+        self._root["hands"] = 0
+        self._is_abandoned = False
+
+    def abandon(self) -> None:
+        """End the other threads' work, after an error or Ctrl-C."""
+        self._is_abandoned = True
+
+    def gain(self, turned: int) -> float:
+        root = self._root.copy()
+        public_tree.turn_cards(root, np.array([turned]))
+        reach = np.tile(self._levels[0].movers >> turned & 1 == 0, (1, 2, 1)).astype(np.float64)
+        other_hands = math.comb(len(self._rules.deck) - 1 - self._size, self._size)
+        return float(np.average(self._values(root, reach, 0), weights=reach)) / other_hands
+
+    def _values(self, nodes: TableArray, reach: Array, depth: int) -> Array:
+        level, values = self._levels[depth], np.zeros(reach.shape)
+        if depth + 1 == len(self._levels):
+            public_tree.play_last_tricks(nodes, level.movers, reach, values)
+            return values
+        step, width = max(_HANDS_AT_ONCE // len(level.movers), 1), len(self._levels[depth + 1].movers)
+        for start in range(0, len(nodes), step):
+            some = slice(start, start + step)
+            children, chances = _children(nodes[some]), self._chances(nodes[some], level, reach[some])
+            child_reach = np.zeros((len(children), 2, width))
+            public_tree.pass_reach(nodes[some], level, reach[some], chances, child_reach)
+            public_tree.fold(nodes[some], level, self._values(children, child_reach, depth + 1), values[some])
+        return values
+
+    def _chances(self, nodes: TableArray, level: public_tree.Level, reach: Array) -> Array:
+        """`[node, hand, nth legal choice]`."""
+        chances = np.ones((len(nodes), len(level.movers), self._size))
+        positions = np.empty((len(nodes) * len(level.movers), 2), np.int64)
+        positions = positions[: public_tree.find_positions(nodes, level, reach, positions)]
+        for start in range(0, len(positions), _VIEWS_AT_ONCE):
+            if self._is_abandoned:
+                raise CancelledError
+            some = positions[start : start + _VIEWS_AT_ONCE]
+            views = np.empty(len(some), TABLE)
+            public_tree.fill_views(nodes, level, some, views)
+            if (faulty := public_tree.note_chances(nodes, level, some, self._ask(views), chances)) >= 0:
+                raise unsound_probabilities(view_of(views[faulty:], int(views["seat"][faulty])))
+        return chances
+
+    def _ask(self, views: TableArray) -> Array:
+        if self.in_batches:
+            return self._agent.batch_probabilities(views)
+        seen = (view_of(views[row:], seat, self._rules) for row, seat in enumerate(views["seat"].tolist()))
+        return np.array([checked_probabilities(self._agent, view) for view in seen])
 
 
-def _unfold(tables: TableArray, agent: Any, rules: Rules) -> tuple[list[_Level], Array]:
-    """Every level of the tree, and seat 0's margin at each leaf."""
-    levels = []
-    public = np.zeros(len(tables), np.int64)  # the same for nodes that the same moves led to
-    for _ in range(rules.num_moves):
-        seats = tables["seat"].astype(np.int64)
-        masks = np.empty((len(tables), NUM_ACTIONS), np.int8)
-        fill_masks(tables, np.arange(len(tables)), seats, False, masks)
-        hands = np.unique(tables["hands"][np.arange(len(tables)), seats], return_inverse=True)[1]
-        _, examples, sets = np.unique(public * len(tables) + hands, return_index=True, return_inverse=True)
-        policy = np.array([_policy(agent, view_of(tables[row:], int(seats[row]), rules)) for row in examples])
-
-        parents, actions = map(np.ascontiguousarray, np.nonzero(masks))
-        levels.append(_Level(parents, seats[parents], actions, sets[parents], policy[sets[parents], actions]))
-        tables = tables[parents]
-        apply_actions(tables, np.arange(len(tables)), actions)
-        public = np.unique(public[parents] * NUM_ACTIONS + actions, return_inverse=True)[1]
-    return levels, (tables["scores"][:, 0] - tables["scores"][:, 1]).astype(np.float64)
-
-
-def _policy(agent: Any, view: PlayerView) -> Array:
-    if len(view.legal_actions) == 1:
-        return np.eye(1, NUM_ACTIONS, view.legal_actions[0])[0]
-    return checked_probabilities(agent, view)
-
-
-def _best_response(levels: list[_Level], margins: Array, responder: int) -> float:
-    """The responder's margin, summed over the deals."""
-    reach = np.ones(levels[0].parents[-1] + 1)
-    for level in levels:
-        reach = reach[level.parents] * np.where(level.seats == responder, 1.0, level.chances)
-    values = reach * margins
-    for level in reversed(levels):
-        totals = np.full((level.information_sets.max() + 1, NUM_ACTIONS), -np.inf)
-        totals[level.information_sets, level.actions] = 0
-        np.add.at(totals, (level.information_sets, level.actions), values)
-        taken = (level.seats != responder) | (level.actions == totals.argmax(1)[level.information_sets])
-        values = np.bincount(level.parents, values * taken)
-    return float(values.sum())
+def _children(nodes: TableArray) -> TableArray:
+    count = len(nodes) * public_tree.count_children(nodes)
+    children, actions = np.empty(count, TABLE), np.empty(count, np.int64)
+    public_tree.copy_children(nodes, children, actions)
+    apply_actions(children, np.arange(count), actions)
+    return children

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from bluke_agents.agent import BatchAgent
-from bluke_env import PlayerView
-from bluke_env.kernel import NUM_ACTIONS, Array, TableArray, fill_random_actions
+from bluke_agents.agent import BatchAgent, KnownPolicy, masks_of
+from bluke_env.kernel import Array, TableArray, fill_random_actions
 
 
-class RandomAgent(BatchAgent):
+class RandomAgent(BatchAgent, KnownPolicy):
     """Takes every legal action equally often."""
 
-    def probabilities(self, view: PlayerView) -> Array:
-        """The chance of each of the 69 actions."""
-        return np.bincount(view.legal_actions, minlength=NUM_ACTIONS) / len(view.legal_actions)
+    def batch_probabilities(self, views: TableArray) -> Array:
+        masks = masks_of(views)
+        return masks * (1 / masks.sum(1, np.int8, keepdims=True))
 
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.agent import BatchAgent, KnownPolicy, certainties, views_to_act
 from bluke_agents.learning.body import BodyMaker
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
@@ -17,7 +17,6 @@ from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
 from bluke_env.kernel import (
     BUILT_IN_ENCODERS,
-    NUM_ACTIONS,
     ONLY_ROW,
     TAP,
     Array,
@@ -35,7 +34,7 @@ class Advice:
     tricks: tuple[float, ...]  # the chance that the seat ends the hand with 0, 1, ... tricks
 
 
-class NetworkAgent(BatchAgent):
+class NetworkAgent(BatchAgent, KnownPolicy):
     """Plays the network's likeliest action or, above `temperature` 0, samples from its policy.
 
     With `goal="margin"`, a network that was trained to win is not shown the scores. Weights that were
@@ -62,16 +61,15 @@ class NetworkAgent(BatchAgent):
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
         )
 
-    def probabilities(self, view: PlayerView) -> Array:
-        """The chance that `act` takes each of the 69 actions."""
-        views = views_to_act(view)
-        forced, choosing = split_forced(views, ONLY_ROW)
-        if not len(choosing):
-            return np.eye(1, NUM_ACTIONS, forced[0])[0]
-        decisions, outputs = self._think(views, ONLY_ROW)
-        actions = decisions.actions[0].numpy()
-        legal = actions != NO_ACTION
-        return np.bincount(actions[legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
+    def batch_probabilities(self, views: TableArray) -> Array:
+        forced, rows = split_forced(views, np.arange(len(views)))
+        chances = certainties(forced)
+        if len(rows):
+            decisions, outputs = self._think(views, rows)
+            actions = decisions.actions.numpy()
+            index, choice = np.nonzero(actions != NO_ACTION)
+            chances[rows[index], actions[index, choice]] = self._chances(outputs)[index, choice]
+        return chances
 
     def advise(self, view: PlayerView) -> Advice:
         views = views_to_act(view)

@@ -52,13 +52,3 @@ def _free_cores() -> int:
     """This rank's share of the cores that affinity, a container's limit and OMP_NUM_THREADS allow."""
     ranks_here = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     return max(min(joblib.cpu_count() // ranks_here, torch.get_num_threads()), 1)
-
-
-@contextlib.contextmanager
-def one_torch_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    with contextlib.ExitStack() as restore:
-        if threads > 1:  # setting it, even to the same number, discards torch's compiled kernels
-            torch.set_num_threads(1)
-            restore.callback(torch.set_num_threads, threads)
-        yield

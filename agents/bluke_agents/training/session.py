@@ -13,9 +13,9 @@ from torch.utils.tensorboard import SummaryWriter
 
 from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.learning.weights import check_versions, save_weights, versions_of
+from bluke_agents.tensors import one_torch_thread
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
-from bluke_agents.training.hardware import one_torch_thread
 from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.run_folder import CHECKPOINT_FORMAT

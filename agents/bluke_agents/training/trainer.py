@@ -12,9 +12,10 @@ from torch import nn
 from bluke_agents.learning.network import Network, new_network
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.weights import load_tensors, load_weights, tensors_of
+from bluke_agents.tensors import one_torch_thread
 from bluke_agents.training.algorithm import Setup
 from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.hardware import Hardware, one_torch_thread
+from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.league import League
 from bluke_agents.training.optimizer import Figures, Optimizer
 from bluke_agents.training.parts import Parts
