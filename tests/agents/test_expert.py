@@ -7,12 +7,13 @@ import torch
 from bluke_agents import evaluate, make_agent
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.network import Shape, blank_network
+from bluke_agents.learning.network import Shape, new_network
 from bluke_agents.search.expert.evidence import evidence_in, log_fit
 from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_policy, weights_of
 from bluke_agents.search.expert.likely_worlds import draw_worlds, start_chain
 from bluke_agents.search.expert.lookahead import outcomes_of
 from bluke_env import Game, Rules
+from bluke_env.encoders import make_encoder
 from bluke_env.engine.hidden import unseen_cards
 from bluke_env.game import tables_of
 from bluke_env.kernel import ONLY_ROW
@@ -27,21 +28,20 @@ def policy():
     return new_policy(weights_of(make_agent("ppo").network), False)
 
 
-def random_network(width, depth):
-    network, generator = blank_network(Shape(width, depth, 8)), torch.Generator().manual_seed(0)
-    network.initialize(generator)
-    network.head.weight.data.normal_(std=0.3, generator=generator)
+def random_network(width, depth, relative_bids):
+    network = new_network(Shape(width, depth, 8, 0, relative_bids), make_encoder("slots"), None)
+    network.head.weight.data.normal_(std=0.3, generator=torch.Generator().manual_seed(0))
     return network
 
 
-@pytest.mark.parametrize("shape", [None, (7, 1), (33, 3)])
+@pytest.mark.parametrize("shape", ["ppo", "ppo-v0", (7, 1, False), (33, 3, True)])
 def test_the_compiled_policy_agrees_with_pytorch(shape):
-    network = random_network(*shape) if shape else make_agent("ppo").network
+    network = make_agent(shape).network if isinstance(shape, str) else random_network(*shape)
     policy = new_policy(weights_of(network), network.sees_scores)
     for rules in (Rules(2, [13, 3]), Rules(3, [5, 8], "shortfall"), Rules(4, [2, 11])):
         for game in positions(rules, seed=4):
             views = table_of(game.view(game.to_act))
-            decisions = Decisions.at(views, ONLY_ROW, network.sees_scores)
+            decisions = Decisions.at(views, ONLY_ROW, network.encoder, network.sees_scores)
             legal = decisions.actions[0] != NO_ACTION
             logits = network(decisions).log_policy.numpy(force=True)[0, legal]
             shortfalls = [logit_shortfall(policy, views[0], action) for action in decisions.actions[0, legal]]
@@ -98,7 +98,8 @@ def test_a_high_bidder_is_given_the_high_cards(policy):
     for bid in (1, 4):
         game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
         views = table_of(game.view(1))
-        belief = network.belief(network(Decisions.at(views, ONLY_ROW, False)).hidden)[0].sigmoid()
+        outputs = network(Decisions.at(views, ONLY_ROW, network.encoder, False))
+        belief = network.belief(outputs.features)[0].sigmoid()
         hands = draw_worlds(start_chain(views, belief.numpy(force=True), policy), policy, 2000)["hands"]
         shares.append(np.mean([hands[:, 0] >> card & 1 for card in cards("HB LB AS KS")]))
     assert shares[1] > 2 * shares[0]

@@ -1,4 +1,6 @@
+import hashlib
 import json
+import random
 
 import numpy as np
 import pytest
@@ -6,10 +8,11 @@ import safetensors
 import safetensors.torch
 import torch
 
-from bluke_agents import make_agent
+from bluke_agents import evaluate, make_agent
 from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.weights import SHIPPED_WEIGHTS
-from bluke_env import BlukeError, Game, Rules
+from bluke_agents.learning.weights import weights_file
+from bluke_agents.versions import SHIPPED_NETWORKS
+from bluke_env import BlukeError, Game, Rules, action_name, parse_action
 from bluke_env.encoders import make_encoder
 from bluke_env.game import tables_of
 from bluke_env.view import table_of
@@ -44,7 +47,37 @@ def test_advice_covers_the_legal_moves_and_the_possible_tricks():
 
 
 def test_the_shipped_weights_are_small():
-    assert SHIPPED_WEIGHTS.stat().st_size <= 5_000_000
+    assert sum(weights_file(name).stat().st_size for name in SHIPPED_NETWORKS) <= 5_000_000
+
+
+def test_version_0_stays_as_it_was_released():
+    assert hashlib.sha256(weights_file("ppo-v0").read_bytes()).hexdigest()[:16] == "b615f93d6fedba80"
+    result = evaluate("PPO-v0", "ppo-v0:goal=margin", deals=3, num_players=3)
+    assert (result.margin, result.bids_made) == pytest.approx((-8 / 9, 179 / 225))
+
+
+def test_a_result_names_the_versions_that_played():
+    result = evaluate("ppo:goal=margin", "heuristic", deals=2, hand_sizes=[2])
+    assert (result.agent_version, result.against_version) == ("ppo-v1:goal=margin", "heuristic")
+
+
+@pytest.mark.parametrize("spec", ["ppo", "expert"])
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_a_hand_of_sure_tricks_is_bid(spec, players):
+    agent, rng = make_agent(spec), random.Random(players)
+    sure = [
+        "HB",
+        "LB",
+        *(f"{rank}S" for rank in ["A", "K", "Q", "J", "10", "9", "8", "7", "6", "5", "4", "3"]),
+    ]
+    plain = [f"{rank}{suit}" for rank in range(2, 11) for suit in "HDC"]
+    for tricks in range(1, 14):
+        for size in {tricks, rng.randint(tricks, 13), 13}:
+            mine = sure[:tricks] + rng.sample(plain, size - tricks)
+            rest = [action_name(card) for card in range(54) if action_name(card) not in [*mine, "2S"]]
+            others = np.reshape(rng.sample(rest, size * (players - 1)), (-1, size)).tolist()
+            game = stacked([" ".join(hand) for hand in (mine, *others)], "2S")
+            assert agent.act(game.view(0)) >= parse_action(f"bid {tricks}"), mine
 
 
 def rewritten(tmp_path, header=None, tensors=None):
@@ -65,7 +98,7 @@ def rewritten(tmp_path, header=None, tensors=None):
         ({"encoder": "planes"}, None, "does not fit the network"),
         ({"encoder": "mine"}, None, "it needs the encoder 'mine': pass encoder="),
         ({"network": "os:abort"}, None, "it needs the network 'os:abort': pass network="),
-        ({"encoder_version": 1}, None, "its encoder_version is 1"),
+        ({"encoder_version": 7}, None, "its encoder_version is 7"),
         ({"width": 10**9}, None, "width must be an integer from 1 to 4,096"),
         ({"width": 9}, None, "does not fit the network"),
         (None, {"critic.4.bias": torch.tensor([torch.nan])}, "'critic.4.bias' holds NaN"),
@@ -83,7 +116,7 @@ class Trap:
 
 def test_files_that_are_not_weights_are_named_and_never_run(tmp_path):
     torch.save(Trap(), tmp_path / "pickle")
-    (tmp_path / "half").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:9000])
+    (tmp_path / "half").write_bytes(weights_file("ppo").read_bytes()[:9000])
     safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "foreign")
     for name, words in [
         ("pickle", "damaged"),

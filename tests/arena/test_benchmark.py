@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bluke_agents.arena.benchmark import OPPONENT, SEED, SUITE, TASKS
 from bluke_agents.arena.evaluation import duel
-from bluke_agents.learning.weights import SHIPPED_WEIGHTS
+from bluke_agents.learning.weights import weights_file
 
 
 def suite_digest():
@@ -29,7 +29,7 @@ def test_the_result_holds_every_task_and_what_it_takes_to_repeat_it(bluke, monke
     assert "match-4p" in bluke("benchmark", "ppo", "--out", "result.json").out
     result = json.loads(Path("result.json").read_text())
     assert (result["suite"], result["complete"], len(result["tasks"])) == (SUITE, True, 9)
-    assert result["weights_sha256"] == hashlib.sha256(SHIPPED_WEIGHTS.read_bytes()).hexdigest()
+    assert result["weights_sha256"] == hashlib.sha256(weights_file("ppo").read_bytes()).hexdigest()
     assert {"bluke", "rules", "torch", "numba"} <= set(result["versions"])
 
     assert bluke("benchmark", "guests:Tiring", "--out", "partial.json").status == 1

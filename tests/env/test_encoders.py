@@ -177,7 +177,7 @@ def test_the_state_holds_every_hand():
         ("compact", "a106f1441e954720"),
         ("history", "a3b054278c102d73"),
         ("planes", "a3279f099f820dab"),
-        ("slots", "7a375a74f1a367bb"),
+        ("slots-v0", "7a375a74f1a367bb"),
     ],
 )
 def test_golden_observations_pin_version_0(name, digest):
@@ -185,6 +185,13 @@ def test_golden_observations_pin_version_0(name, digest):
     for game in positions(Rules(3, [6, 5, 9], cut=True), seed=0):
         hashed.update(encoder.encode(game.view(1)).astype(np.int8).tobytes())
     assert (encoder.version, hashed.hexdigest()[:16]) == (0, digest)
+
+
+def test_golden_observations_pin_version_1_of_slots():
+    encoder, hashed = make_encoder("slots"), hashlib.sha256()
+    for game in positions(Rules(3, [6, 13, 9], "shortfall"), seed=0):
+        hashed.update(encoder.encode(game.view(1)).astype(np.int8).tobytes())
+    assert (encoder.version, hashed.hexdigest()[:16]) == (1, "640bc2c0fb718872")
 
 
 class Counts(Encoder):

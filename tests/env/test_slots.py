@@ -9,7 +9,8 @@ import pytest
 import bluke_agents  # noqa: F401 (registers the Gymnasium views)
 import bluke_env
 from bluke_env import BatchEnv
-from bluke_env.encoders.slots import SEAT, SIGNS, SITUATION, SLOTS
+from bluke_env.encoders.slots import PASSED_LIMITS, SLOTS
+from bluke_env.encoders.slots_v0 import SEAT, SIGNS, SITUATION
 from bluke_env.encoders.standings import HANDS_LEFT_LIMITS, LEAD
 from bluke_env.encoders.suits import canonical_view
 from helpers import EVERY_VARIANT
@@ -62,6 +63,17 @@ def signs_of(view, seat, suit):
     beneath = sum(13 * suit <= card < min(thrown, default=0) for card in unseen_in(view))
     void = suit in voids_in(view)[seat]
     return {"void": void, "played": played, "led": led, "thrown": bool(thrown), "beneath": -(-beneath // 2)}
+
+
+def passed_by(view, seat, suit):
+    players, passed = view.rules.num_players, set()
+    for index, (who, card) in enumerate(view.plays):
+        before = view.plays[index - index % players : index]
+        if who == seat and before and not beats(card, best := best_of(before, view.trump)[1], view.trump):
+            follows = card < 52 and card // 13 == before[0][1] // 13
+            if suit == (card // 13 if follows else view.trump):
+                passed |= {each for each in range(13 * suit, 13 * suit + 13) if beats(each, best, view.trump)}
+    return len(passed & unseen_in(view))
 
 
 def seat_of(view, seat):
@@ -122,15 +134,22 @@ def test_every_field_is_what_the_view_says():
             hands_left = len(rules.hand_sizes) - view.hand_index
             assert fields["hands_left"].tolist() == [hands_left <= limit for limit in HANDS_LEFT_LIMITS]
             check_counts(SLOTS, observation, {"tricks_left": view.hand_size - sum(view.tricks_won)})
+            held = players * view.hand_size - len(view.plays) - len(view.hand)
+            check_counts(SLOTS, observation, {"density": 10 * held // len(unseen_in(view) or [0])})
+            assert fields["rules"].tolist() == [rules.set_penalty == "shortfall", rules.bluke_lead == "trump"]
 
             seats = [(view.seat + steps) % players for steps in range(players)]
             for place, suit in enumerate(suits_in_order(view)):
                 assert fields["lengths"][place].sum() == min(sum(card // 13 == suit for card in view.hand), 6)
                 for row, seat in enumerate(seats[1:]):
                     check_counts(SIGNS, fields["signs"][row, place], signs_of(view, seat, suit))
+                    passed = [passed_by(view, seat, suit) >= limit for limit in PASSED_LIMITS]
+                    assert fields["passed"][row, place].tolist() == passed
             leads = [view.scores[view.seat] - view.scores[seat] for seat in seats[1:]]
             for row, (seat, lead) in enumerate(zip(seats, [min(leads), *leads], strict=True)):
                 check_counts(SEAT, fields["seats"][row], seat_of(view, seat))
+                assert fields["high_bids"][row].sum() == max(seat_of(view, seat)["bid"] - 10, 0)
+                assert fields["high_needs"][row].sum() == max(seat_of(view, seat)["needed"] - 9, 0)
                 check_counts(LEAD, fields["standings"][row], lead_of(view, lead))
             for unused in (
                 fields["signs"][players - 1 :],

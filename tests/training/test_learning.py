@@ -1,17 +1,24 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
 
 from bluke_agents import evaluate
+from bluke_agents.learning.open_hands import FORESIGHT, OPEN_HANDS, open_hands_size
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.stakes import worth_of_hand
 from bluke_agents.seating import LEARNER
 from bluke_agents.training.config import TrainConfig
+from bluke_agents.training.foresight import fill_foresight
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.trainer import Trainer
-from bluke_env import Rules
-from bluke_env.encoders.slots import SCORE_FEATURES
+from bluke_agents.training.variety import stack_some_decks, table_rules
+from bluke_env import BatchEnv, Rules
+from bluke_env.encoders.slots_v0 import SCORE_FEATURES
+from bluke_env.game import tables_of
 from bluke_env.rules import blank_table
+from helpers import play, stacked
 
 
 def trainer(**settings):
@@ -69,6 +76,52 @@ def test_threads_share_a_minibatch_without_changing_its_gradient():
 
     batch = next_batch(trainer(tables=200))
     torch.testing.assert_close(gradient(1), gradient(3), atol=1e-5, rtol=1e-3)
+
+
+def test_studying_a_share_of_the_rows_favours_large_advantages_and_biases_no_mean():
+    learner = trainer(tables=1500, studied_share=0.3)
+    batch = next_batch(learner)
+    advantages = (batch.outcomes - batch.values) / batch.outcomes.std()
+    torch.manual_seed(0)
+    rows, weights = learner.algorithm.study(batch, advantages)
+    is_bid, sizes = batch.decisions.is_bid, advantages.abs()
+    assert is_bid[rows].sum() == is_bid.sum()
+    assert 0.2 < (len(rows) - is_bid.sum()) / (~is_bid).sum() < 0.4
+    assert sizes[rows].mean() > 1.2 * sizes.mean()
+    assert (weights * sizes)[rows].mean() == pytest.approx(sizes.mean(), rel=0.03)
+
+
+def test_the_critic_is_told_how_the_true_deal_plays_out():
+    game = play(stacked(["HB LB AS", "2H 3H 4H"], "2S"), "bid 3, bid 2")
+    counts = np.full((1, open_hands_size(2)), 9, np.int8)
+    fill_foresight(tables_of(game), np.zeros(1, np.int64), 2, tables_of(game).copy(), counts)
+    fields = FORESIGHT.split(counts[0, OPEN_HANDS.size :])
+    assert (fields["tricks"].sum(1) / 2).tolist() == [3, 0, 0, 0]
+    assert (fields["surplus"].sum(1) / 2).tolist() == [3, 1, 0, 0]
+    assert (fields["gain"].sum() / 2, fields["loss"].sum()) == (5, 0)
+
+
+def test_a_share_of_tables_play_every_deck_and_option():
+    config = TrainConfig(other_rules=0.2, tables=3000)
+    rules = table_rules(config)
+    others = [each for each in rules if each != config.rules(each.num_players)]
+    assert [each.num_players for each in rules] == [2, 3, 4] * 1000
+    assert 0.15 < len(others) / 3000 <= 0.21
+    assert {each.ranks_per_suit for each in others} == set(range(2, 14))
+    assert len({(each.set_penalty, each.bluke_lead, each.num_players) for each in others}) == 12
+    assert len(set(table_rules(TrainConfig()))) == 3
+
+
+def test_lopsided_deals_reach_every_number_of_sure_tricks():
+    batch, sure = BatchEnv(1500, seed=0, hand_sizes=[13]), Counter()
+    batch.reset()
+    stack_some_decks(batch, 1.0, np.random.default_rng(0))
+    for table in batch.records[batch.records["trump"] < 4]:
+        trumps = [13 * int(table["trump"]) + rank for rank in range(12, -1, -1)]
+        best = [card for card in (53, 52, *trumps) if card != table["turned_card"]]
+        for hand in table["hands"].tolist():
+            sure[next(index for index, card in enumerate(best) if not hand >> card & 1)] += 1
+    assert min(sure[tricks] for tricks in range(14)) > 10
 
 
 def finished_hand(hands_left, lead_before):

@@ -164,7 +164,7 @@ def test_two_machines_start_from_weights_and_resume_a_run_that_only_the_first_ho
     with two_machines("--resume", "--updates", str(goal)) as launchers:
         assert [each.wait(120) for each in launchers] == [0, 0]
     assert [row["update"] for row in metrics("first/run")] == list(range(1, goal + 1))
-    assert os.listdir("second") == ["rank1.log"]
+    assert [each.name for each in Path("second").iterdir()] == ["rank1.log"]
     first, second = logged("first/rank0.log"), logged("second/rank1.log")
     for line in (0, 1, -2, -1):
         assert first[line][1] == second[line][1]

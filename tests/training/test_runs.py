@@ -117,8 +117,9 @@ def test_a_damaged_checkpoint_is_named(bluke, damage):
     assert "run/checkpoint.pt is damaged" in bluke("train", "--resume", "--out", "run").err
 
 
-def test_a_version_1_run_resumes_and_seeds_a_run_that_plays_to_win(bluke):
-    shutil.copytree(DATA / "run-v1", "run")
+@pytest.mark.parametrize("sample", ["run-v1", "run-v2"])
+def test_a_stored_run_resumes_and_seeds_a_run_that_plays_to_win(bluke, sample):
+    shutil.copytree(DATA / sample, "run")
     assert bluke("train", "--resume", "--out", "run", "--updates", "6").status == 0
     assert [row["update"] for row in metrics("run")] == list(range(7))
     assert bluke(*SMOKE, "--init", "run", "--reward", "win", "--out", "win").status == 0

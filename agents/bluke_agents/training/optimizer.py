@@ -42,7 +42,7 @@ class Optimizer:
         self._is_shared = getattr(module, "is_pure", False)
 
     def descend(self, loss: Loss, *columns: Column, progress: float, rows: Tensor | None = None) -> Figures:
-        """Take `epochs × minibatches` steps on `loss(*columns of a minibatch)["loss"]`, over all rows or `rows`.
+        """Take `epochs × minibatches` steps on `loss(*columns of a minibatch)["loss"]`, within any `rows`.
 
         `loss` returns means over its rows, and any other entries are logged. It may be called from several
         threads at once. Every rank must call this equally often, even with no rows.
