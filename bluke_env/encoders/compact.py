@@ -5,7 +5,7 @@ from typing import Any
 from bluke_env.encoders.base import CompiledEncoder
 from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.suits import first_suit, relabel_cards, relabel_suit
-from bluke_env.encoders.writing import fill_mask, write_bits
+from bluke_env.encoders.writing import fill_mask, prefetch_ahead, write_bits
 from bluke_env.engine.bits import below, either, extract, unsigned
 from bluke_env.engine.cards import NUM_CARDS, NUM_SUITS, TWOS
 from bluke_env.engine.deal import turned_cards
@@ -46,7 +46,7 @@ LAYOUT = Layout(
     ),
     Field("hands_left", (_HANDS_LEFT_BITS,), "the hands after this one, in binary"),
 )
-_AT = LAYOUT.offsets()
+_AT, _SIZE = LAYOUT.offsets(), LAYOUT.size
 _VOID_BITS, _COUNT_BITS, _PAIR_BITS = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE, 2 * _SCORE_BITS
 _HAND_BITS, _MATCH_BITS = _AT.lead - _AT.tricks_needed, LAYOUT.size - _AT.lead
 
@@ -133,6 +133,7 @@ def _write(table: Table, seat: int, canonical: bool, row: Array) -> None:
 @compiled
 def _fill_compact(tables: TableArray, rows: Array, seats: Array, canonical: bool, out: Array) -> None:
     for index in range(len(rows)):
+        prefetch_ahead(tables, rows[index], out, index, _SIZE)
         _write(tables[unsigned(rows[index])], seats[index], canonical, out[index])
 
 

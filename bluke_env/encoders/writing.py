@@ -14,7 +14,7 @@ from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.jit import compiled, cpu_has
 from bluke_env.engine.memory import TABLES_AHEAD, prefetch
 from bluke_env.engine.moves import first_action, legal_choices
-from bluke_env.engine.state import PLAYING, Array, Table, TableArray
+from bluke_env.engine.state import CACHE_LINE, PLAYING, Array, Table, TableArray
 
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
 _BYTE = ir.IntType(8)
@@ -75,6 +75,13 @@ write_bits: Any = intrinsic(prefer_literal=True)(_write_bits)
 def thermometer(value: int, width: int) -> int:
     """The first `value` of `width` bits, with the value clipped to fit."""
     return below(min(max(value, 0), width))
+
+
+@compiled
+def prefetch_ahead(tables: TableArray, row: int, out: Array, index: int, size: int) -> None:
+    """Start loading what an encoder will soon read and write. `size`, that of a row, is a constant."""
+    prefetch(tables, row + 4, 3)
+    prefetch(out, index + 2, size // CACHE_LINE + 1)
 
 
 @compiled

@@ -32,9 +32,9 @@ def _prefetch(_context: Any, array: Any, _offset: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         data = builder.bitcast(context.make_array(array)(context, builder, args[0]).data, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [data.type, *[cgutils.int32_t] * 3])
-        to_read, into_level_two, as_data = map(cgutils.int32_t, (0, 2, 1))
+        to_read, into_every_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.gep(data, [args[1]]), to_read, into_level_two, as_data])
+        builder.call(function, [builder.gep(data, [args[1]]), to_read, into_every_cache, as_data])
 
     return types.none(array, types.int64), generate
 

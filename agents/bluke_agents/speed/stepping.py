@@ -19,13 +19,13 @@ _OH_HELL_DECISIONS = 4 + 4 * 7
 
 
 def stepping_figures(seconds: float) -> Iterator[Figure]:
-    aec, batch = _aec_loop(bluke_env.env()), batch_loop(1024)
+    aec = _aec_loop(bluke_env.env())
     yield beside_peer(
         "AEC loop with observations", _UNIT, aec, "PettingZoo tictactoe_v3", _tictactoe, seconds
     )
-    yield beside_peer(
-        "BatchEnv(1024, copy=False)", _UNIT, batch, "OpenSpiel oh_hell, Python", _oh_hell, seconds
-    )
+    for tables in (1024, 100_000):
+        name = f"BatchEnv({tables}, copy=False)"
+        yield beside_peer(name, _UNIT, batch_loop(tables), "OpenSpiel oh_hell, Python", _oh_hell, seconds)
     yield beside_peer(
         "Compiled playouts", _UNIT, _playouts(), "OpenSpiel oh_hell, C++", _oh_hell_bots, seconds
     )
