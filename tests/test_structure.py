@@ -103,5 +103,5 @@ def test_every_command_has_help(bluke, capsys):
 
 def test_speed_reports_each_path_with_its_peer_or_what_to_install(bluke):
     figures = json.loads(bluke("speed", "--parts", "stepping", "--seconds", 0.01, "--json").out)["figures"]
-    assert len(figures) == 3
+    assert len(figures) == 4
     assert all(each["value"] > 0 and (each["ratio"] or "pip install" in each["note"]) for each in figures)

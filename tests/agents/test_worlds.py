@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from bluke_agents.baselines.bidding import fill_chances, new_chances, unrounded_bid
 from bluke_agents.search.worlds import new_workspace, prepare_worlds, redeal
 from bluke_env.engine.hidden import conceal
 from bluke_env.game import tables_of
-from helpers import cards, play, stacked
+from helpers import EVERY_VARIANT, cards, play, random_game, stacked
 
 
 def view_after(hands, moves):
@@ -39,3 +40,13 @@ def test_a_doubted_card_is_dealt_seldom_but_not_never():
         held += view["hands"][1] >> np.arange(54) & 1
     doubted, plain = held[cards("3H 5H")]
     assert 0 < doubted < plain / 4
+
+
+@pytest.mark.parametrize("rules", EVERY_VARIANT[::7])
+def test_chances_worked_out_beforehand_change_no_bid(rules):
+    chances = new_chances()
+    for seed in range(10):
+        table = tables_of(random_game(rules, seed, moves=1))[0]
+        fill_chances(table, chances)
+        for hand in table["hands"][: rules.num_players].tolist():
+            assert unrounded_bid(table, hand, chances) == unrounded_bid(table, hand, None)
