@@ -28,7 +28,7 @@ def view_after(hands, moves):
     ],
 )
 def test_a_play_casts_doubt_on_the_cards_that_were_passed_over(hands, moves, doubted):
-    _, (odds, _) = view_after(hands, moves)
+    odds = view_after(hands, moves)[1].odds
     assert np.flatnonzero(odds[0] < 1).tolist() == sorted(cards(doubted))
 
 
