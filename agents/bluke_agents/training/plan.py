@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bluke_agents.learning.body import load_body_maker
 from bluke_agents.learning.network import Network
+from bluke_agents.learning.upgrade import upgraded
 from bluke_agents.learning.weights import network_from, read_weights
 from bluke_agents.training.config import ALGORITHM_SETTINGS, TrainConfig
 from bluke_agents.training.config_file import Settings, presets, read_settings, resolve
@@ -59,9 +61,7 @@ def plan_new_run(config_name: str | None, given: Settings, out: Path | None, ran
     algorithm = parts.algorithm_named(resolve(_GIVEN, file_settings, given).algorithm)
     config, first = resolve(_GIVEN, dict(algorithm.defaults), file_settings, given), None
     if config.init is not None:
-        header, tensors = ranks.share(partial(read_weights, config.init))
-        encoder = parts.encoder_named(config.encoder) if "encoder" in file_settings | given else None
-        first = network_from(config.init, header, tensors, parts.network, encoder)
+        first = _first_network(config.init, file_settings | given, config, parts, ranks)
         config = config.model_copy(update=asdict(first.shape) | {"encoder": first.encoder.name})
     folder = RunFolder(ranks.share(lambda: out or new_run_path(Path(config_name).stem)))
     ranks.share(folder.check_unused)
@@ -72,6 +72,19 @@ def plan_new_run(config_name: str | None, given: Settings, out: Path | None, ran
         _refuse_ignored(plan, config_name, file_settings)
     _refuse_ignored(plan, _GIVEN, given)
     return plan
+
+
+def _first_network(init: str, chosen: Settings, config: TrainConfig, parts: Parts, ranks: Ranks) -> Network:
+    """The weights decide the network, but for those of its newer parts that the user chose."""
+    header, tensors = ranks.share(partial(read_weights, init))
+    encoder = parts.encoder_named(config.encoder) if "encoder" in chosen else None
+    newest_slots = encoder is not None and encoder.name == "slots" and parts.network is None
+    newest_slots = newest_slots and header.get("encoder") in ("slots", "slots-v0")
+    first = network_from(init, header, tensors, parts.network, None if newest_slots else encoder)
+    asked = {key: getattr(config, key) for key in ("critic_playouts", "relative_bids") if key in chosen}
+    if not (asked or newest_slots):
+        return first
+    return upgraded(first, load_body_maker(parts.network), newest_slots=newest_slots, **asked)
 
 
 def plan_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
