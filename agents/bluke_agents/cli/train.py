@@ -49,7 +49,10 @@ def run_with_progress(session: Session, quiet: bool = False) -> bool:
 
         def report(progress: float, row: Row) -> None:
             nonlocal rating
-            rating = f", rating {row['rating']:+.1f}" if "rating" in row else rating
+            if "exploitability" in row:
+                rating = f", exploitability {row['exploitability']:.3f}"
+            elif "rating" in row:
+                rating = f", rating {row['rating']:+.1f}"
             note = f"{row['choices'] / 1e6:.1f}M choices{rating}"
             bar.update(task, completed=progress, note=note)
             if bar.disable and "rating" in row:

@@ -12,6 +12,7 @@ from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 
 SELF, PAST = "self", "past"
+BEST_RESPONSE = "best-response"
 
 # Each algorithm lists those of these keys that it reads.
 ALGORITHM_SETTINGS = (
@@ -150,7 +151,7 @@ class TrainConfig(_RuleSettings):
     ratings: Whole = Field(default=8, ge=0, le=10_000)
     """How many times to rate the network during the run."""
     rating_opponent: str = "heuristic"
-    """The agent spec that ratings are margins against."""
+    """The agent spec that ratings are margins against, or `best-response` for exact exploitability."""
     rating_deals: Whole = Field(default=48, ge=2, le=MAX_DEALS)
     """Deal sets for each player count in a rating."""
     final_deals: Whole = Field(default=200, ge=2, le=MAX_DEALS)

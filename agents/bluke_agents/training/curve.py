@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bluke_agents.training.config import BEST_RESPONSE
 from bluke_env.files import replacing
 from bluke_env.kernel import Array
 
@@ -14,9 +15,13 @@ _PANELS = {"bids_made": "Bids made in training", "mean_bid": "Mean bid", "entrop
 
 def draw_curve(rows: list[dict[str, float]], opponent: str, path: Path) -> None:
     figure = Figure(figsize=(10, 5), layout="constrained")
-    axes = figure.subplot_mosaic([["margin", name] for name in _PANELS], width_ratios=[2, 1], sharex=True)
-    _draw_margins(axes["margin"], rows)
-    axes["margin"].set_title(f"Margin a match against {opponent}, with 95% intervals", parse_math=False)
+    axes = figure.subplot_mosaic([["rating", name] for name in _PANELS], width_ratios=[2, 1], sharex=True)
+    if opponent == BEST_RESPONSE:
+        axes["rating"].plot(*_series(rows, "exploitability"), marker="o", markersize=4)
+        axes["rating"].set(title="What the exact best response gains a hand", ylim=(0, None))
+    else:
+        _draw_margins(axes["rating"], rows)
+        axes["rating"].set_title(f"Margin a match against {opponent}, with 95% intervals", parse_math=False)
     for name, title in _PANELS.items():
         axes[name].plot(*_series(rows, name), color="0.3", linewidth=0.8)
         axes[name].set_title(title, fontsize="medium")

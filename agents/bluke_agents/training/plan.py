@@ -9,7 +9,7 @@ from bluke_agents.learning.body import load_body_maker
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.upgrade import upgraded
 from bluke_agents.learning.weights import network_from, read_weights
-from bluke_agents.training.config import ALGORITHM_SETTINGS, TrainConfig
+from bluke_agents.training.config import ALGORITHM_SETTINGS, BEST_RESPONSE, TrainConfig
 from bluke_agents.training.config_file import Settings, presets, read_settings, resolve
 from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks
@@ -52,6 +52,8 @@ class Plan:
         reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
         if config.network is not None:
             reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
+        if config.rating_opponent == BEST_RESPONSE:
+            reasons["rating_deals"] = f"a rating against {BEST_RESPONSE} covers every deal"
         return reasons
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import statistics
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,21 +10,19 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
-from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.learning.weights import check_versions, save_weights, versions_of
 from bluke_agents.tensors import one_torch_thread
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
 from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.rating import Rater
 from bluke_agents.training.run_folder import CHECKPOINT_FORMAT
 from bluke_agents.training.trainer import DivergedError, Trainer
 from bluke_env import BlukeError
 from bluke_env.files import write_whole
 
 Row = dict[str, float]
-
-_RATING_SEED = 1  # the closing evaluation has seed 0, so the best weights are not chosen on its deals
 
 
 @dataclass
@@ -41,7 +38,7 @@ class Session:
     def __init__(self, plan: Plan, ranks: Ranks) -> None:
         self._plan, self._config, self._folder, self._ranks = plan, plan.config, plan.folder, ranks
         ranks.use(plan.config.device)
-        self._rival = plan.parts.agent(plan.config.rating_opponent)
+        self._rater = Rater(plan.config, plan.parts)
         self.trainer = Trainer(plan.config, ranks, plan.checkpoint is None, plan.parts, plan.first)
         self._tally = _Tally()
         self.was_interrupted = False
@@ -116,23 +113,14 @@ class Session:
         }
 
     def _rate(self) -> Row:
-        """Margins against the rating opponent, always on the same deals. The best so far is kept."""
+        """The best weights so far are kept."""
         if not self._ranks.writes:
             return {}
-        agent, config = self.trainer.agent(), self._config
-        options = config.rule_options() | {"deals": config.rating_deals, "seed": _RATING_SEED}
-        results = [
-            evaluate(agent, self._rival, num_players=each, **options) for each in sorted({*config.players})
-        ]
-        plays_to_win = config.reward == "win"
-        rating = statistics.fmean(100 * each.win_rate if plays_to_win else each.margin for each in results)
-        if rating > self._tally.best_rating:
-            self._tally.best_rating = rating
+        agent = self.trainer.agent()
+        row = self._rater.figures(agent)
+        if row["rating"] > self._tally.best_rating:
+            self._tally.best_rating = row["rating"]
             save_weights(agent.network, self._folder.best_weights, self._provenance())
-        row = {"rating": rating}
-        for each in results:
-            row[f"margin_{each.players}"] = each.margin
-            row[f"margin_{each.players}_spread"] = each.margin_ci95[1] - each.margin
         return row
 
     def _save(self) -> None:
