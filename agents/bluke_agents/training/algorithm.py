@@ -15,6 +15,7 @@ from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.optimizer import Figures, Optimizer
+from bluke_env import BlukeError
 from bluke_env.kernel import NUM_CARDS
 
 
@@ -36,11 +37,17 @@ class Algorithm(ABC):
     settings: ClassVar[tuple[str, ...]] = ()  # those of the algorithms' config keys that it reads
     defaults: ClassVar[Mapping[str, Any]] = {}  # for config keys, where the usual ones do not suit it
     options: Mapping[str, float] = {}  # numbers of its own, which `algorithm_options` overrides
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {}  # the least and the most for any of them
     uses_critic: ClassVar[bool] = True  # otherwise a batch has no `values` or `open_hands`
 
     def __init__(self, setup: Setup) -> None:
         self.network, self.config = setup.network, setup.config
         self.options = {**self.options, **setup.config.algorithm_options}
+        for name, (least, most) in self.limits.items():
+            if not least <= self.options[name] <= most:
+                raise BlukeError(
+                    f"the option {name} must be from {least:,} to {most:,}, not {self.options[name]}"
+                )
         self.optimizer = setup.new_optimizer(self.network)
 
     @abstractmethod

@@ -53,8 +53,7 @@ class Ppo(Algorithm):
 
         log_ratio = batch.chosen(outputs.log_policy) - batch.log_probabilities
         ratio = log_ratio.clamp(max=10).exp()
-        clipped_ratio = ratio.clamp(1 - config.clip, 1 + config.clip)
-        policy_loss = -(weights * torch.min(ratio * advantages, clipped_ratio * advantages)).mean()
+        policy_loss = -(weights * self.surrogate(ratio, log_ratio, advantages)).mean()
 
         entropies = weights * outputs.entropy()
         bonus = (entropies * torch.where(batch.decisions.is_bid, config.bid_entropy_factor, 1.0)).mean()
@@ -70,5 +69,10 @@ class Ppo(Algorithm):
             "entropy": entropies.mean(),
             "weighted_entropy": bonus,
             "approximate_kl": (ratio - 1 - log_ratio).mean(),
-            "clip_fraction": (ratio != clipped_ratio).float().mean(),
+            "clip_fraction": ((ratio - 1).abs() > config.clip).float().mean(),
         }
+
+    def surrogate(self, ratio: Tensor, log_ratio: Tensor, advantages: Tensor) -> Tensor:
+        """What each row's new policy gains over the one that played."""
+        clipped_ratio = ratio.clamp(1 - self.config.clip, 1 + self.config.clip)
+        return torch.min(ratio * advantages, clipped_ratio * advantages)
