@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.training.batch import LAST, Batch
+from bluke_env import BlukeError
 
 _WIDTH = len(Decisions._fields)
 
@@ -54,7 +55,10 @@ class _Memory:
         self._seen += batch.size
 
     def _room_for(self, column: Tensor) -> Tensor:
-        return column.new_empty((self._capacity, *column.shape[1:]), device=self._device)
+        try:
+            return column.new_empty((self._capacity, *column.shape[1:]), device=self._device)
+        except RuntimeError:
+            raise BlukeError(f"{self._device} has no room for a memory of {self._capacity:,} rows") from None
 
 
 class Replay(_Memory):

@@ -46,9 +46,8 @@ class Plan:
     def ignored(self) -> dict[str, str]:
         """The keys that would have no effect on this run, each with the reason."""
         config, algorithm = self.config, self.parts.algorithm_named(self.config.algorithm)
-        unread = {*ALGORITHM_SETTINGS, *([] if algorithm.uses_critic else ["critic_width"])} - {
-            *algorithm.settings
-        }
+        of_critic = () if algorithm.uses_critic else ("critic_width", "critic_playouts")
+        unread = {*ALGORITHM_SETTINGS, *of_critic} - {*algorithm.settings}
         reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
         if config.network is not None:
             reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")

@@ -17,10 +17,9 @@ from bluke_agents.training.optimizer import Figures
 
 
 class Dmc(Algorithm):
-    settings = ("critic_width",)
     options = {"epsilon": 0.1}  # noqa: RUF012
     limits: ClassVar = {"epsilon": (0, 1)}
-    defaults: ClassVar = {"relative_bids": False}
+    defaults: ClassVar = {"relative_bids": False}  # a bounded score cannot hold a whole value
     uses_critic = False
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:
@@ -31,6 +30,6 @@ class Dmc(Algorithm):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         outputs = self.network(batch.decisions)
-        value_loss = functional.mse_loss(batch.chosen(action_values(self.network, outputs)), batch.outcomes)
+        value_loss = functional.mse_loss(batch.chosen(action_values(outputs)), batch.outcomes)
         side_loss, side_losses = self.side_losses(self.network, outputs, batch)
         return side_losses | {"loss": value_loss + side_loss, "value_loss": value_loss}

@@ -20,9 +20,10 @@ from bluke_agents.training.batch import LAST, Batch
 from bluke_agents.training.memory import Replay, Reservoir
 from bluke_agents.training.optimizer import Figures
 
+_ROWS_AT_ONCE = 2048
+
 
 class Nfsp(Algorithm):
-    settings = ("critic_width",)
     options = {"anticipation": 0.25, "epsilon": 0.06, "replay": 100_000, "reservoir": 200_000, "reuse": 1.0}  # noqa: RUF012
     limits: ClassVar = {
         "anticipation": (0.001, 1),
@@ -31,7 +32,7 @@ class Nfsp(Algorithm):
         "reservoir": (1, 10**7),
         "reuse": (0.01, 16),
     }
-    defaults: ClassVar = {"relative_bids": False}
+    defaults: ClassVar = {"relative_bids": False}  # a bounded score cannot hold a whole value
     uses_critic = False
 
     def __init__(self, setup: Setup) -> None:
@@ -43,14 +44,12 @@ class Nfsp(Algorithm):
         self.epsilon = self.options["epsilon"]
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:
-        if not len(rows := self._responding(lots)):
-            return outputs.log_policy
-        own = Decisions(*(column.index_select(0, rows) for column in decisions))
-        return outputs.log_policy.index_copy(0, rows, epsilon_greedy(own, self.response(own), self.epsilon))
+        responding = epsilon_greedy(decisions, self.response(decisions), self.epsilon)
+        return torch.where(self._responds(lots)[:, None], responding, outputs.log_policy)
 
     def update(self, batch: Batch, progress: float) -> Figures:
         self.replay.add(batch)
-        self.reservoir.add(batch.take(self._responding(batch.lots)))
+        self.reservoir.add(batch.take(self._responds(batch.lots).nonzero()[:, 0]))
         self.epsilon = self.options["epsilon"] * (1 - progress)
         count = round(self.options["reuse"] * batch.size)
         moves, examples = self.replay.sample(count), self.reservoir.sample(count // 2)
@@ -61,14 +60,15 @@ class Nfsp(Algorithm):
     @torch.no_grad()
     def targets(self, moves: Batch) -> Tensor:
         """They are fixed for an update, so the target network is the response as the update begins."""
-        if not len(rows := (moves.following != LAST).nonzero()[:, 0]):
-            return moves.outcomes
-        later = self.response(self.replay.take(moves.following[rows]).decisions)
-        return moves.outcomes.index_copy(0, rows, action_values(self.response, later).amax(1))
+        targets, unfinished = moves.outcomes.clone(), (moves.following != LAST).nonzero()[:, 0]
+        for rows in filter(len, unfinished.split(_ROWS_AT_ONCE)):
+            later = self.response(self.replay.take(moves.following[rows]).decisions)
+            targets[rows] = action_values(later).amax(1)
+        return targets
 
     def q_loss(self, moves: Batch, targets: Tensor) -> dict[str, Tensor]:
         outputs = self.response(moves.decisions)
-        value_loss = functional.mse_loss(moves.chosen(action_values(self.response, outputs)), targets)
+        value_loss = functional.mse_loss(moves.chosen(action_values(outputs)), targets)
         return {
             "loss": value_loss + self.side_losses(self.response, outputs, moves)[0],
             "value_loss": value_loss,
@@ -92,6 +92,6 @@ class Nfsp(Algorithm):
         self.reservoir.load_state(state["reservoir"])
         self.epsilon = state["epsilon"]
 
-    def _responding(self, lots: Tensor) -> Tensor:
-        """The rows whose seat plays the response in this hand."""
-        return (lots < self.options["anticipation"]).nonzero()[:, 0]
+    def _responds(self, lots: Tensor) -> Tensor:
+        """Whether each row's seat plays the response in this hand."""
+        return lots < self.options["anticipation"]

@@ -1,0 +1,145 @@
+"""The reference algorithms, and the memories that NFSP keeps."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from bluke_agents import exploitability, make_agent, train
+from bluke_agents.speed.learning import LOOPBACK_INTERFACE, local_torchrun
+from bluke_agents.training.action_values import action_values
+from bluke_agents.training.batch import LAST
+from bluke_agents.training.config import TrainConfig
+from bluke_agents.training.memory import Replay, Reservoir
+from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.trainer import Trainer
+from bluke_env import BlukeError
+from own_parts import Awkward
+from training_runs import WITH_OWN_PARTS, metrics, same_weights, without_clock
+
+pytestmark = pytest.mark.usefixtures("bluke")
+
+CPU = torch.device("cpu")
+SMALL_GAME = {"hand_sizes": [2], "ranks_per_suit": 2}
+# Small enough to fill up and wrap around within two updates.
+OPTIONS = {"mmd": {}, "dmc": {}, "nfsp": {"replay": 2000, "reservoir": 300}}
+
+
+def played(algorithm, **options):
+    """An untrained algorithm, and a batch of its self-play."""
+    config = TrainConfig(algorithm=algorithm, algorithm_options=options, width=16, tables=300, hand_sizes=[4])
+    trainer = Trainer(config, Ranks(CPU))
+    return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
+
+
+@pytest.mark.parametrize(("algorithm", "temperature"), [("mmd", 1), ("nfsp", 1), ("dmc", 0)])
+def test_the_policy_that_the_method_prescribes_is_saved_and_becomes_less_exploitable(algorithm, temperature):
+    rated = {"rating_opponent": "best-response", "ratings": 1, "players": [2]}
+    run = train("smoke", "run", algorithm=algorithm, tables=256, updates=50, **rated | SMALL_GAME)
+    first, last = (row["exploitability"] for row in run.metrics if "rating" in row)
+    assert last < first * 0.75
+    assert make_agent("run").temperature == run.agent.temperature == temperature
+    assert exploitability("run", **SMALL_GAME) == pytest.approx(last)
+
+
+@pytest.mark.parametrize("network", [None, Awkward])
+@pytest.mark.parametrize("algorithm", OPTIONS)
+def test_four_updates_equal_two_and_two_more(algorithm, network):
+    settings = {"algorithm": algorithm, "algorithm_options": OPTIONS[algorithm], "network": network}
+    settings |= {"hand_sizes": [3, 2, 4], "tables": 300, "ratings": 0, "final_deals": 2}
+    train("smoke", "whole", **settings)
+    train("smoke", "halves", on_update=lambda row: row["update"] == 2, **settings)
+    train(out="halves", resume=True, network=network)
+    assert same_weights("whole", "halves")
+    assert without_clock(metrics("whole")) == without_clock(metrics("halves"))
+
+
+RANK_SCRIPT = f"""
+from pathlib import Path
+from bluke_agents.training.plan import plan_new_run, plan_resumed_run
+from bluke_agents.training.ranks import joined_ranks
+from bluke_agents.training.session import Session
+
+with joined_ranks() as ranks:
+    for name, options in {OPTIONS}.items():
+        given = dict(algorithm=name, algorithm_options=options, hand_sizes=[3, 4], ratings=0)
+        for plan, out, stop in (plan_new_run, "whole", 4), (plan_new_run, "halves", 2), (plan_resumed_run, "halves", 4):
+            session = Session(plan("smoke", given, Path(name, out), ranks), ranks)
+            session.run(lambda _, row: row["update"] == stop)
+        assert len(set(ranks.gather(session.trainer.network.head.weight.sum().item()))) == 1
+"""
+
+
+def test_two_ranks_keep_one_network_and_resume_exactly():
+    Path("rank.py").write_text(RANK_SCRIPT)
+    loopback = WITH_OWN_PARTS | {"GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE, "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, *local_torchrun(2), "rank.py"], env=loopback, check=True)
+    for name in OPTIONS:
+        assert metrics(f"{name}/halves")[-1]["update"] == 4
+        assert same_weights(f"{name}/whole", f"{name}/halves")
+
+
+def test_mmd_pays_for_the_reverse_kl_divergence():
+    mmd, _ = played("mmd", kl_weight=2)
+    last, new = torch.tensor([0.7, 0.2, 0.1]), torch.tensor([0.2, 0.3, 0.5])
+    gain = last @ mmd.surrogate(new / last, (new / last).log(), torch.zeros(3))
+    assert gain == pytest.approx(-2 * new @ (new / last).log())
+
+
+def test_dmc_plays_its_best_move_but_for_epsilon():
+    dmc, batch = played("dmc", epsilon=0.3)
+    is_best = batch.choices == dmc.network(batch.decisions).logits.argmax(1)
+    expected = 0.7 * is_best + 0.3 / batch.decisions.is_open.sum(1)
+    assert torch.allclose(batch.log_probabilities.exp(), expected)
+
+
+def test_nfsp_imitates_only_its_response_which_learns_from_every_move():
+    nfsp, batch = played("nfsp", anticipation=0.4, epsilon=0)
+    responded = batch.lots < 0.4
+    assert torch.equal(batch.log_probabilities == 0, responded)
+    nfsp.update(batch, 0.5)
+    assert (len(nfsp.replay), len(nfsp.reservoir)) == (batch.size, responded.sum())
+    best = action_values(nfsp.response(batch.decisions)).amax(1)
+    expected = torch.where(batch.following == LAST, batch.outcomes, best[batch.following])
+    assert torch.allclose(nfsp.targets(batch), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("capacity", [100, 5000])
+def test_a_replay_keeps_the_latest_rows_and_what_followed_each(capacity):
+    _, batch = played("dmc")
+    replay, numbers = Replay(capacity, CPU), torch.arange(3.0 * batch.size)
+    for own in numbers.chunk(3):
+        replay.add(batch._replace(outcomes=own, values=own[batch.following]))
+    kept = replay.take(torch.arange(len(replay)))
+    assert torch.equal(kept.outcomes.sort().values, numbers[-capacity:])
+    goes_on = kept.following != LAST
+    assert torch.equal(kept.outcomes[kept.following[goes_on]], kept.values[goes_on])
+
+
+def test_a_reservoir_holds_old_and_new_rows_alike():
+    _, batch = played("dmc")
+    reservoir = Reservoir(2000, CPU)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        for age in range(5):
+            reservoir.add(batch._replace(further_tricks=torch.full((batch.size,), age)))
+    ages = reservoir.take(torch.arange(2000)).further_tricks
+    assert ages.bincount().tolist() == pytest.approx([400] * 5, abs=60)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"algorithm": "dmc", "algorithm_options": {"epsilon": 2}}, "epsilon must be from 0 to 1, not 2"),
+        ({"algorithm": "nfsp", "algorithm_options": {"reservoir": 1e9}}, "from 1 to 10,000,000"),
+        ({"algorithm": "nfsp", "entropy_weight": 0.1}, "leave out entropy_weight"),
+        ({"algorithm": "dmc", "critic_playouts": 2}, "leave out critic_playouts"),
+    ],
+)
+def test_bad_settings_are_named_before_any_folder_is_made(settings, words):
+    with pytest.raises(BlukeError, match=words):
+        train("smoke", **settings)
+    assert not list(Path().iterdir())
