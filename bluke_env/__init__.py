@@ -17,6 +17,8 @@ from bluke_env.render.description import describe
 from bluke_env.rules import Rules
 from bluke_env.view import PlayerView
 
+__version__ = "0.2.0"
+
 __all__ = [
     "BatchEnv",
     "BatchStep",
@@ -30,6 +32,7 @@ __all__ = [
     "PlayerView",
     "Record",
     "Rules",
+    "__version__",
     "action_name",
     "describe",
     "env",

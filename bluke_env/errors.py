@@ -13,9 +13,14 @@ import numpy as np
 
 MAX_SEED = 2**64 - 1
 
+_MOST_SHOWN = 200
+
 
 class BlukeError(ValueError):
     """Input that Bluke refuses. The message names the cause, and nothing has changed."""
+
+    def __str__(self) -> str:
+        return harmless(super().__str__())
 
 
 class IllegalActionError(BlukeError):
@@ -24,6 +29,20 @@ class IllegalActionError(BlukeError):
 
 class MissingExtraError(BlukeError, ImportError):
     """A feature whose optional dependency is not installed."""
+
+
+def harmless(text: str) -> str:
+    """The text on one line, with the characters that a terminal would obey spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def shown(value: Any) -> str:
+    """A refused value, short enough for a message."""
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):  # Python prints no integer of over 4,300 digits
+        return "a value too large to print"
+    return text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}..."
 
 
 def as_integer(value: Any) -> int | None:
@@ -37,13 +56,13 @@ def as_integer(value: Any) -> int | None:
 def checked_integer(name: str, value: Any, low: int, high: int) -> int:
     number = as_integer(value)
     if number is None or not low <= number <= high:
-        raise BlukeError(f"{name} must be an integer from {low:,} to {high:,}, not {value!r}")
+        raise BlukeError(f"{name} must be an integer from {low:,} to {high:,}, not {shown(value)}")
     return number
 
 
 def checked_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise BlukeError(f"{name} must be True or False, not {value!r}")
+        raise BlukeError(f"{name} must be True or False, not {shown(value)}")
     return bool(value)
 
 
@@ -51,7 +70,7 @@ def checked_choice(name: str, value: Any, choices: Iterable[Any]) -> Any:
     choices = list(choices)
     if not isinstance(value, str | None) or value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise BlukeError(f"{name} must be one of {listed}, not {value!r}{suggestion(value, choices)}")
+        raise BlukeError(f"{name} must be one of {listed}, not {shown(value)}{suggestion(value, choices)}")
     return value
 
 
@@ -62,7 +81,8 @@ def checked_seed(seed: Any) -> int:
 
 def suggestion(word: Any, known: Iterable[Any]) -> str:
     """The end of an error message that offers the nearest known word, if one is near."""
-    nearest = difflib.get_close_matches(str(word).lower(), [str(each) for each in known], n=1)
+    text = word if isinstance(word, str) else shown(word)
+    nearest = difflib.get_close_matches(text.lower(), [str(each) for each in known], n=1)
     return f"; did you mean {nearest[0]!r}?" if nearest else ""
 
 

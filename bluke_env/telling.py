@@ -6,6 +6,7 @@ Like `kernel`, this may change from one release to the next.
 from bluke_env.notation import SUIT_NAMES, describe_actions
 from bluke_env.record.arrays import write_dataset
 from bluke_env.record.reading import records_in
+from bluke_env.record.writing import recording
 from bluke_env.refusals import bidding_rule, why_illegal
 from bluke_env.render import RENDER_MODES, printable, render_game
 from bluke_env.render.match_text import match_text
@@ -34,6 +35,7 @@ __all__ = [
     "match_text",
     "moves_of",
     "printable",
+    "recording",
     "records_in",
     "render_game",
     "result_text",

@@ -19,6 +19,7 @@ LAYERS = [
     ["bluke_env.record"],
     ["bluke_env", "bluke_env.kernel", "bluke_env.telling"],
     ["bluke_agents.tensors", "bluke_agents.replies", "bluke_agents.versions"],
+    ["bluke_agents.interrupts", "bluke_agents.notices"],
     [
         f"bluke_agents.{name}"
         for name in ("agent", "user_code", "outside", "baselines", "search", "learning", "specs", "seating")

@@ -12,6 +12,7 @@ from bluke_agents.outside import FunctionAgent, PolicyAgent
 from bluke_agents.seating import batch_actions
 from bluke_agents.specs import make_agent
 from bluke_agents.text_agent import TextAgent
+from bluke_env import __version__
 from bluke_env.kernel import RULES_VERSION
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ __all__ = [
     "PolicyAgent",
     "Run",
     "TextAgent",
+    "__version__",
     "batch_actions",
     "evaluate",
     "exploitability",

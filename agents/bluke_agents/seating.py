@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bluke_agents.agent import BatchAgent
+from bluke_agents.interrupts import Interrupts
 from bluke_agents.specs import AgentSpec, make_batch_agent
 from bluke_env import BatchEnv, BlukeError, Game
 from bluke_env.kernel import HAND_OVER, MAX_PLAYERS, Array, TableArray, compiled, relabel_actions
@@ -48,6 +49,7 @@ class Memories:
 
     def moves(self, agent: BatchAgent, views: TableArray, rows: Array, matches_begun: Array) -> Array:
         """The agent's action in each of `views`, which are those of `rows`."""
+        Interrupts.give_up_if_overdue()
         if agent.seat_maker is None:
             return agent.act_batch(views)
         actions = np.empty(len(rows), np.int64)

@@ -5,6 +5,7 @@ import inspect
 import os
 import pkgutil
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from bluke_agents.agent import Agent, BatchAgent, GuestAgent
 from bluke_agents.user_code import is_import_path, load_users
 from bluke_agents.versions import SHIPPED_NETWORKS, pinned
 from bluke_env import BlukeError, PlayerView
-from bluke_env.errors import checked_seed, suggestion
+from bluke_env.errors import checked_seed, shown, suggestion
+from bluke_env.files import user_path
 
 AgentSpec = str | os.PathLike[str] | Agent
 
@@ -31,6 +33,7 @@ BUILT_IN = {
 }
 
 _WITH_SETTINGS = re.compile(r"(.+?):(\s*\w+\s*=.*)")
+_NAMES_WEIGHTS = re.compile(r"[:,]\s*weights\s*=([^,]*)", re.IGNORECASE)
 _NAMES_CODE = re.compile(r"[:,]\s*(network|encoder)\s*=", re.IGNORECASE)
 
 
@@ -48,19 +51,19 @@ def make_agent(spec: AgentSpec, seed: int = 0, *, network: Any = None, encoder: 
     if isinstance(spec, str) and name.lower() in BUILT_IN:
         return _built_in(name.lower(), settings, parts, seed)
     if _exists(text):
-        return _built_in("ppo", "", parts | {"weights": Path(text)}, seed)
+        return _built_in("ppo", "", parts | {"weights": user_path(text)}, seed)
     if (split := _WITH_SETTINGS.fullmatch(text)) and _exists(split[1]):
-        return _built_in("ppo", split[2], parts | {"weights": Path(split[1])}, seed)
+        return _built_in("ppo", split[2], parts | {"weights": user_path(split[1])}, seed)
     if parts:
         raise BlukeError(
             f"{' and '.join(parts)} goes with weights, but there are none at {spec_name(spec)!r}"
         )
     if not isinstance(spec, str | os.PathLike):
-        return _user_agent(spec, repr(spec), seed)
+        return _user_agent(spec, shown(spec), seed)
     if is_import_path(text):
         return _user_agent(load_users("agent", text), text, seed)
     raise BlukeError(
-        f"unknown agent {text!r}: it is not one of {', '.join(BUILT_IN)}, an existing run folder or "
+        f"unknown agent {shown(text)}: it is not one of {', '.join(BUILT_IN)}, an existing run folder or "
         f"weights file, or a module:attribute{suggestion(name, BUILT_IN)}"
     )
 
@@ -77,6 +80,16 @@ def loads_code(spec: str) -> bool:
     return bool(_NAMES_CODE.search(spec)) or (is_import_path(spec) and not is_built_in)
 
 
+def files_of(*specs: str) -> Iterator[Path]:
+    """The files that specs may name, with all those of a run folder that hold a network."""
+    for spec in specs:
+        split = _WITH_SETTINGS.fullmatch(spec)
+        for text in map(str.strip, (spec, split[1] if split else "", *_NAMES_WEIGHTS.findall(spec))):
+            if _exists(text) and text.lower() not in BUILT_IN:
+                path = user_path(text)
+                yield from (path, *path.glob("*.safetensors"), *path.glob("*.pt"))
+
+
 def spec_name(spec: AgentSpec) -> str:
     if isinstance(spec, str | os.PathLike):
         return os.fspath(spec)
@@ -91,8 +104,8 @@ def versioned_name(spec: AgentSpec) -> str:
 
 
 def _exists(text: str) -> bool:
-    with contextlib.suppress(OSError, RuntimeError, ValueError):  # not even a possible path
-        return bool(text) and Path(text).expanduser().exists()
+    with contextlib.suppress(OSError, BlukeError):  # not even a possible path
+        return bool(text) and user_path(text).exists()
     return False
 
 

@@ -1,11 +1,14 @@
 """Writing records."""
 
+import contextlib
+import functools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from bluke_env.engine.actions import bid_of, is_bid, is_card
+from bluke_env.errors import BlukeError
 from bluke_env.files import PathLike, replacing
 from bluke_env.game import Game
 from bluke_env.notation import action_name
@@ -20,6 +23,23 @@ def write_records(path: PathLike, matches: Game | Record | Iterable[Game | Recor
     with replacing(path) as file:
         for match in matches if isinstance(matches, Iterable) else [matches]:
             file.write(record_text(match if isinstance(match, Record) else Record(match)).encode())
+
+
+@contextlib.contextmanager
+def recording(path: PathLike | None) -> Iterator[Callable[[Iterable[Record]], None]]:
+    """A function that saves matches as they finish. Those it was given are kept if the play is cut short."""
+    with contextlib.ExitStack() as stack:
+        opened = functools.cache(lambda path: stack.enter_context(replacing(path)))
+
+        def save(records: Iterable[Record]) -> None:
+            for record in records if path is not None else ():
+                opened(path).write(record_text(record).encode())
+
+        try:
+            yield save
+        except (KeyboardInterrupt, BlukeError):
+            stack.close()
+            raise
 
 
 def record_text(record: Record) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from bluke_agents.arena.evaluation import duel, summarize
 from bluke_agents.arena.matches import Results
 from bluke_agents.specs import make_agent, versioned_name
-from bluke_env import Rules
+from bluke_env import Rules, __version__
 from bluke_env.kernel import RULES_VERSION
 
 SUITE = "bluke-suite-v0"
@@ -51,7 +51,7 @@ def run_task(spec: str, task: Task, advance: Callable[[int], None]) -> dict[str,
 def provenance(spec: str) -> dict[str, Any]:
     """What someone needs to repeat a result."""
     weights: Path | None = getattr(make_agent(spec), "weights_file", None)
-    packages = ("bluke", "numpy", "numba", "torch")
+    packages = ("numpy", "numba", "torch")
     return {
         "format_version": RESULT_FORMAT,
         "suite": SUITE,
@@ -61,6 +61,7 @@ def provenance(spec: str) -> dict[str, Any]:
         "versions": {
             "rules": RULES_VERSION,
             "python": platform.python_version(),
+            "bluke": __version__,
             **{name: importlib.metadata.version(name) for name in packages},
         },
         "machine": platform.machine(),

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.arena.statistics import mean_of, rate_of
 from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name, versioned_name
@@ -46,8 +49,11 @@ def evaluate(
 ) -> Evaluation:
     """Play `deals` deal sets, each once with the agent in every seat. `options` are the rule options."""
     seed = checked_seed(seed)
-    batches = duel(agent, against, rules_with(None, options), deals, seed)
-    return summarize(Results.joined(list(batches)), spec_name(agent), spec_name(against), seed)
+    rules = rules_with(None, options)
+    scoresheet = Scoresheet(deals, rules.num_players)
+    for batch in duel(agent, against, rules, deals, seed):
+        scoresheet.add(batch)
+    return scoresheet.summary(spec_name(agent), spec_name(against), seed)
 
 
 def duel(
@@ -64,14 +70,33 @@ def checked_deals(deals: int) -> int:
     return checked_integer("deals", deals, 2, MAX_DEALS)
 
 
+class Scoresheet:
+    """The figures for the first place of the lineup. It keeps three numbers of each deal set, and no more."""
+
+    def __init__(self, deals: int, players: int) -> None:
+        self.deals = 0
+        self._samples = np.empty((3, checked_deals(deals)))
+        self._slips = np.zeros((players, len(SLIPS)), np.int64)
+
+    def add(self, results: Results) -> None:
+        end = self.deals + len(results.scores)
+        made = results.bids_made[:, :, 0].mean(1)
+        self._samples[:, self.deals : end] = results.margins[:, 0], results.wins[:, 0], made
+        self._slips += results.slips
+        self.deals = end
+
+    def summary(self, agent: str, against: str, seed: int) -> Evaluation:
+        margins, *shares = self._samples[:, : self.deals]
+        margin, (wins, made) = mean_of(margins), map(rate_of, shares)
+        return Evaluation(
+            agent, against, len(self._slips), self.deals, seed,
+            margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
+            *self._slips[0].tolist(), *self._slips[1:].sum(0).tolist(),
+            versioned_name(agent), versioned_name(against),
+        )  # fmt: skip
+
+
 def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluation:
-    """The figures for the first place of the lineup."""
-    margin = mean_of(results.margins[:, 0])
-    wins, made = rate_of(results.wins[:, 0]), rate_of(results.bids_made[:, :, 0].mean(1))
-    deals, _, players = results.scores.shape
-    return Evaluation(
-        agent, against, players, deals, seed,
-        margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
-        *results.slips[0].tolist(), *results.slips[1:].sum(0).tolist(),
-        versioned_name(agent), versioned_name(against),
-    )  # fmt: skip
+    scoresheet = Scoresheet(*results.scores.shape[:2])
+    scoresheet.add(results)
+    return scoresheet.summary(agent, against, seed)

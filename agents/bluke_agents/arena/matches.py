@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bluke_agents.agent import SLIPS, BatchAgent
+from bluke_agents.notices import note_other_rules
 from bluke_agents.seating import Seating
 from bluke_env import Record, Rules
 from bluke_env.kernel import MAX_HAND_SIZE, Array, MatchLog, TableArray, Tables, bid_made, compiled
@@ -52,10 +53,10 @@ class Results:
         )
 
 
-def in_batches(seeds: Array, lineup: Sequence[BatchAgent]) -> list[Array]:
+def in_batches(seeds: Array, lineup: Sequence[BatchAgent]) -> Iterator[Array]:
     """Large batches for speed; small ones for slow agents, so that progress shows and little is lost."""
     size = 8 if any(agent.thinks_long for agent in lineup) else 256
-    return [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    return (seeds[start : start + size] for start in range(0, len(seeds), size))
 
 
 def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log: bool = False) -> Results:
@@ -66,6 +67,8 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     places = (np.arange(players) - tables.all_rows[:, None]) % players  # by row and seat
 
     agents = list({id(agent): agent for agent in lineup}.values())
+    for agent in agents:
+        note_other_rules(agent, rules)
     seating = Seating(len(tables), agents)
     seating.occupants[:, :players] = np.array([agents.index(agent) for agent in lineup])[places]
     outcomes = np.zeros((players, _COUNTS, _COUNTS, _COUNTS), np.int64)

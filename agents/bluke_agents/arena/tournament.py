@@ -7,12 +7,16 @@ import multiprocessing
 import os
 import random
 import signal
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
+from bluke_agents.interrupts import uninterrupted
+from bluke_agents.notices import note_other_rules, noticed
 from bluke_agents.specs import make_batch_agent
 from bluke_env import BlukeError, Record, Rules
 from bluke_env.errors import checked_integer, checked_seed
@@ -44,13 +48,17 @@ def lineups(agents: int, players: int) -> list[Lineup]:
 
 @dataclass
 class Tournament:
-    """After `play`, `results` holds every deal set that was finished, even if `errors` is not empty."""
+    """After `play`, `results` holds what was finished, even if `errors` is not empty.
+
+    That is each lineup's unbroken run of deal sets from the first, so that lineups share their deals.
+    """
 
     specs: Sequence[str]
     rules: Rules
     deals: int
     seed: int = 0
-    keeps_logs: bool = False
+    save: Callable[[Iterable[Record]], None] | None = None  # is given the matches as they finish
+    results: dict[Lineup, Results] = field(default_factory=dict, init=False)
     errors: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -62,7 +70,11 @@ class Tournament:
             for lineup in lineups(len(agents), self.rules.num_players)
             for batch in in_batches(seeds, [agents[index] for index in lineup])
         ]
-        self._finished: dict[int, Results] = {}
+        self._finished: dict[int, Results | None] = {}  # until they are collected; None if they failed
+        self._collected = 0
+        self._cut_short: set[Lineup] = set()
+        for agent in agents:
+            note_other_rules(agent, self.rules)
 
     @property
     def names(self) -> list[str]:
@@ -77,27 +89,12 @@ class Tournament:
     def total_deal_sets(self) -> int:
         return sum(len(batch) for _, batch in self._jobs)
 
-    @property
-    def results(self) -> dict[Lineup, Results]:
-        """Each lineup's unbroken run of deal sets from the first, so that lineups share their deals."""
-        results = {}
-        for lineup, jobs in itertools.groupby(range(len(self._jobs)), lambda job: self._jobs[job][0]):
-            if parts := [
-                self._finished[job] for job in itertools.takewhile(self._finished.__contains__, jobs)
-            ]:
-                results[lineup] = Results.joined(parts)
-        return results
-
-    def records(self) -> Iterator[Record]:
-        for lineup, results in self.results.items():
-            yield from results.records([self.names[agent] for agent in lineup])
-
     def play(
         self, workers: int | None = None, advance: Callable[[int], None] = lambda deal_sets: None
     ) -> None:
         """An agent's error ends only the tables that it sits at."""
         workers = checked_integer("workers", _cores() if workers is None else workers, 1, MAX_WORKERS)
-        play_job = functools.partial(_play_job, tuple(self.specs), self.rules, self.keeps_logs)
+        play_job = functools.partial(_play_job, tuple(self.specs), self.rules, self.save is not None)
         broken: set[Lineup] = set()
         waiting = (job for job in range(len(self._jobs)) if self._jobs[job][0] not in broken)
         try:
@@ -110,14 +107,33 @@ class Tournament:
                         return
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         job, outcome = running.pop(future), future.result()
+                        self._finished[job] = outcome if isinstance(outcome, Results) else None
                         if isinstance(outcome, Results):
-                            self._finished[job] = outcome
                             advance(len(outcome.scores))
                         elif self._jobs[job][0] not in broken:
                             broken.add(self._jobs[job][0])
                             self.errors.append(outcome)
+                    self._collect()
         except BrokenProcessPool:
             self.errors.append("a worker process died: an agent may have crashed it or run out of memory")
+        finally:
+            self._collect(to_the_end=True)
+
+    def _collect(self, to_the_end: bool = False) -> None:
+        """Take in finished jobs in their own order, whichever process was first."""
+        for job in range(self._collected, len(self._jobs)):
+            lineup = self._jobs[job][0]
+            if not (to_the_end or job in self._finished or lineup in self._cut_short):
+                return
+            self._collected, batch = job + 1, self._finished.pop(job, None)
+            if batch is None:
+                self._cut_short.add(lineup)
+            elif lineup not in self._cut_short:
+                with uninterrupted():
+                    earlier = [self.results[lineup]] if lineup in self.results else []
+                    self.results[lineup] = Results.joined([*earlier, replace(batch, logs=())])
+                    if self.save is not None:
+                        self.save(batch.records([self.names[agent] for agent in lineup]))
 
 
 def _play_job(specs: tuple[str, ...], rules: Rules, log: bool, job: _Job) -> Results | str:
@@ -137,7 +153,9 @@ def _submitter(workers: int) -> Iterator[tuple[Callable[..., Future[Results | st
         yield _run_here, 1
         return
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _prepare_worker) as pool:
+    with ProcessPoolExecutor(
+        workers, multiprocessing.get_context("spawn"), _prepare_worker, (noticed,)
+    ) as pool:
         try:
             yield pool.submit, 2 * workers
         except BaseException:
@@ -152,9 +170,18 @@ def _run_here(function: Callable[[_Job], Results | str], job: _Job) -> Future[Re
     return future
 
 
-def _prepare_worker() -> None:
+def _prepare_worker(already_noticed: set[Path]) -> None:
+    noticed.update(already_noticed)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ["OMP_NUM_THREADS"] = "1"  # read when an agent first imports torch
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright cannot end its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _cores() -> int:

@@ -1,12 +1,15 @@
 """The `bluke` command. Each subcommand is a module here with a `main(arguments)`."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-from bluke_env import BlukeError
-from bluke_env.errors import checked_choice
+from bluke_agents.interrupts import sigterm_as_ctrl_c
+from bluke_agents.notices import noticed
+from bluke_env import BlukeError, __version__
+from bluke_env.errors import checked_choice, harmless
 
 __all__ = ["main"]
 
@@ -29,12 +32,23 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
-        print("usage: bluke COMMAND [--help]\n")
+        print("usage: bluke COMMAND [--help] | bluke --version\n")
         print("\n".join(f"  {command:<12}{summary}" for command, summary in COMMANDS.items()))
         return 0
+    if name == "--version":
+        print(f"bluke {__version__}")
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the console's encoding lacks
+    noticed.clear()
+    with sigterm_as_ctrl_c():
+        return _run(name, rest)
+
+
+def _run(name: str, arguments: Sequence[str]) -> int:
     try:
         command = importlib.import_module(f"bluke_agents.cli.{checked_choice('the command', name, COMMANDS)}")
-        return command.main(rest) or 0
+        return command.main(arguments) or 0
     except KeyboardInterrupt:
         print("\nbluke: interrupted", file=sys.stderr)
         return INTERRUPTED
@@ -43,5 +57,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (BlukeError, OSError, MemoryError) as error:
-        print(f"bluke: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        print(f"bluke: error: {harmless(str(error)) or 'out of memory'}", file=sys.stderr)
         return 1

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bluke_agents.arena.benchmark import OPPONENT, SUITE, TASKS, provenance, run_task
-from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, signed
+from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, say, signed
 from bluke_agents.cli.parsing import parse
+from bluke_agents.specs import files_of
 from bluke_env.files import check_writable, write_whole
 
 
@@ -19,8 +21,17 @@ def benchmark(agent: str, /, out: Path | None = None, json: bool = False) -> Non
         json: Print the result too, in place of the table.
     """
     out = out or Path(f"benchmark-{time.strftime('%Y%m%d-%H%M%S')}.json")
-    check_writable(out)
-    result, tasks, started = provenance(agent), [], time.perf_counter()
+    check_writable(out, inputs=files_of(agent))
+    result = provenance(agent)
+    try:
+        _run_tasks(agent, result, out)
+    finally:
+        if "tasks" in result:
+            _print(result, out, json)
+
+
+def _run_tasks(agent: str, result: dict[str, Any], out: Path) -> None:
+    tasks, started = [], time.perf_counter()
     with progress_bar() as bar:
         moves = bar.add_task(
             "Playing", total=sum(task.deals * task.rules.num_moves for task in TASKS), note=""
@@ -35,6 +46,10 @@ def benchmark(agent: str, /, out: Path | None = None, json: bool = False) -> Non
                 "tasks": tasks,
             }
             write_whole(out, json_text(result))
+
+
+def _print(result: dict[str, Any], out: Path, json: bool) -> None:
+    agent, tasks = result["agent"], result["tasks"]
     if json:
         print(json_text(result))
         return
@@ -53,7 +68,7 @@ def benchmark(agent: str, /, out: Path | None = None, json: bool = False) -> Non
         rows,
     )
     print_slips(agent, sum(each["retries"] for each in tasks), sum(each["fallbacks"] for each in tasks))
-    print(f"Result: {out}")
+    say(f"Result: {out}")
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -1,7 +1,10 @@
-"""Tables and progress bars. Names come from users, so nothing is read as markup."""
+"""Tables and progress bars. Names come from users, so nothing is read as markup or as an escape sequence."""
 
 import json
+import os
+import shlex
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -10,6 +13,18 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 
 from bluke_agents.arena.evaluation import Evaluation
+from bluke_env.errors import harmless
+
+
+def say(*lines: str) -> None:
+    print(*map(harmless, lines), sep="\n", flush=True)
+
+
+def shell_word(path: Path) -> str:
+    """The path as a command would take it, in printable characters."""
+    if str(path).isprintable():
+        return shlex.quote(str(path))
+    return "$'" + repr(os.fsencode(path) + b'"')[2:-2] + "'"  # the added mark makes `repr` escape apostrophes
 
 
 def console(stderr: bool = False) -> Console:
@@ -44,8 +59,8 @@ def print_table(
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in rows:
-        table.add_row(*map(str, row))
-    print(title, flush=True)
+        table.add_row(*(harmless(str(cell)) for cell in row))
+    say(title)
     console().print(table)
 
 
@@ -81,4 +96,4 @@ def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
 
 def print_slips(agent: str, retries: int, fallbacks: int) -> None:
     if retries or fallbacks:
-        print(f"Retries of {agent}: {retries:,}. Fallback moves: {fallbacks:,}.")
+        say(f"Retries of {agent}: {retries:,}. Fallback moves: {fallbacks:,}.")

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation, duel, summarize
-from bluke_agents.arena.matches import Results
+from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation, Scoresheet, duel
 from bluke_agents.cli.display import json_text, print_evaluations, progress_bar
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
-from bluke_env import Rules, write_records
+from bluke_agents.interrupts import uninterrupted
+from bluke_agents.specs import files_of
+from bluke_env import Rules
 from bluke_env.errors import checked_seed
 from bluke_env.files import check_writable
+from bluke_env.telling import recording
 
 
 def evaluate(
@@ -36,22 +38,21 @@ def evaluate(
         records: Save every match to this file.
     """
     match_rules = rules.for_players(players)
-    check_writable(records)
+    check_writable(records, inputs=files_of(agent, against))
     batches = duel(agent, against, match_rules, deals, checked_seed(seed), log=records is not None)
-    finished: list[Results] = []
+    scoresheet = Scoresheet(deals, players)
     try:
-        with progress_bar() as bar:
+        with recording(records) as save, progress_bar() as bar:
             task = bar.add_task("Playing", total=deals, note="")
             for batch in batches:
-                finished.append(batch)
+                with uninterrupted():
+                    scoresheet.add(batch)
+                    save(batch.records([agent, *[against] * (players - 1)]))
                 bar.advance(task, len(batch.scores))
     finally:
         # After an agent's error or Ctrl-C, the deal sets that were finished are still reported.
-        if finished:
-            results = Results.joined(finished)
-            if records is not None:
-                write_records(records, results.records([agent, *[against] * (players - 1)]))
-            _print(summarize(results, agent, against, seed), match_rules, json)
+        if scoresheet.deals:
+            _print(scoresheet.summary(agent, against, seed), match_rules, json)
 
 
 def _print(summary: Evaluation, rules: Rules, json: bool) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import Field, asdict, fields, make_dataclass
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tyro
 
 from bluke_env import Rules
+from bluke_env.files import user_path
 
 Result = TypeVar("Result")
 
@@ -33,6 +35,25 @@ RuleFlags: Any = Annotated[RuleOptions, tyro.conf.OmitArgPrefixes]
 STANDARD_RULES = RuleOptions()
 
 
+_READERS = tyro.constructors.ConstructorRegistry()
+
+
+@_READERS.primitive_rule
+def _paths(
+    wanted: tyro.constructors.PrimitiveTypeInfo,
+) -> tyro.constructors.PrimitiveConstructorSpec[Path] | None:
+    """Shells leave the `~` in `--out=~/run`."""
+    if wanted.type is not Path:
+        return None
+    return tyro.constructors.PrimitiveConstructorSpec(
+        nargs=1,
+        metavar="PATH",
+        instance_from_str=lambda words: user_path(words[0]),
+        is_instance=lambda value: isinstance(value, Path),
+        str_from_instance=lambda path: [str(path)],
+    )
+
+
 def parse(function: Callable[..., Result], command: str, arguments: Sequence[str]) -> Result:
     """Call `function` with its parameters taken from the command line."""
-    return tyro.cli(function, prog=f"bluke {command}", args=arguments)
+    return tyro.cli(function, prog=f"bluke {command}", args=arguments, registry=_READERS)

@@ -1,12 +1,12 @@
 """`bluke play`."""
 
-import shlex
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from bluke_agents.agent import BatchAgent
 from bluke_agents.cli import INTERRUPTED
+from bluke_agents.cli.display import shell_word
 from bluke_agents.cli.parsing import RuleFlags, RuleOptions, parse
 from bluke_agents.play.sitting import Sitting, only_record
 from bluke_agents.play.terminal import TerminalTable
@@ -65,7 +65,7 @@ def play(
     finally:
         if path.exists():
             review, go_on = "To review: bluke replay", "To continue: bluke play --resume --save"
-            print(f"\nSaved. {review if sitting.game.is_over else go_on} {shlex.quote(str(path))}")
+            print(f"\nSaved. {review if sitting.game.is_over else go_on} {shell_word(path)}")
     return 0
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from bluke_agents.arena.exports import tournament_csv, tournament_html
 from bluke_agents.arena.standings import Entry, summarize_tournament
 from bluke_agents.arena.tournament import Tournament
-from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, signed
+from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, say, signed
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
-from bluke_env import BlukeError, write_records
+from bluke_agents.specs import files_of
+from bluke_env import BlukeError
 from bluke_env.files import check_writable, write_whole
+from bluke_env.telling import recording
 
 
 def tournament(
@@ -38,33 +40,34 @@ def tournament(
         html: Write a report to this file.
         records: Save every match to this file.
     """
-    for path in (csv, html, records):
-        check_writable(path)
-    event = Tournament(agents, rules.for_players(players), deals, seed, keeps_logs=records is not None)
+    check_writable(csv, html, records, inputs=files_of(*agents))
+    event = Tournament(agents, rules.for_players(players), deals, seed)
     try:
-        with progress_bar() as bar:
+        with recording(records) as save, progress_bar() as bar:
             task = bar.add_task("Playing", total=event.total_deal_sets, note="")
+            event.save = None if records is None else save
             event.play(workers, lambda deal_sets: bar.advance(task, deal_sets))
     except KeyboardInterrupt:
-        event.errors.append("interrupted")
-
-    if event.results:
-        summary = summarize_tournament(event)
-        try:
-            if csv is not None:
-                write_whole(csv, tournament_csv(summary))
-            if html is not None:
-                write_whole(html, tournament_html(summary))
-            if records is not None:
-                write_records(records, event.records())
-        finally:
-            # Last, since a closed pipe ends the command.
-            if json:
-                print(json_text(summary))
-            else:
-                _print_summary(summary)
+        event.errors.insert(0, "interrupted")
+    finally:
+        if event.results:
+            _report(summarize_tournament(event), json, csv, html)
     if event.errors:
         raise BlukeError(f"the tournament is incomplete: {event.errors[0]}")
+
+
+def _report(summary: Entry, json: bool, csv: Path | None, html: Path | None) -> None:
+    try:
+        if csv is not None:
+            write_whole(csv, tournament_csv(summary))
+        if html is not None:
+            write_whole(html, tournament_html(summary))
+    finally:
+        # Last, since a closed pipe ends the command.
+        if json:
+            print(json_text(summary))
+        else:
+            _print_summary(summary)
 
 
 def _print_summary(summary: Entry) -> None:
@@ -86,10 +89,10 @@ def _print_summary(summary: Entry) -> None:
     ]
     print_table("Ratings, in points a match", ["Agent", "Rating"], ratings)
     for first, second in summary["not_told_apart"]:
-        print(f"{first} and {second} cannot be told apart on these deals.")
+        say(f"{first} and {second} cannot be told apart on these deals.")
     for name, version in summary["agent_versions"].items():
         if not name.startswith(version):
-            print(f"{name} is {version}.")
+            say(f"{name} is {version}.")
         print_slips(name, summary["retries"][name], summary["fallbacks"][name])
 
 

@@ -12,6 +12,7 @@ from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
 from bluke_agents.learning.weights import load_weights, weights_file
+from bluke_agents.notices import note_other_rules
 from bluke_env import BlukeError, Encoder, PlayerView
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
@@ -24,6 +25,7 @@ from bluke_env.kernel import (
     TableArray,
     compiled,
     random_fraction,
+    view_of,
 )
 
 
@@ -57,6 +59,7 @@ class NetworkAgent(BatchAgent):
         self.temperature = self.network.temperature if temperature is None else temperature
         if not isinstance(self.temperature, int | float) or not 0 <= self.temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {self.temperature!r}")
+        self._rules_met: set[int] = set()
         self.runs_python = self.network.encoder.name not in BUILT_IN_ENCODERS
         self.sees_scores = (
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
@@ -90,7 +93,17 @@ class NetworkAgent(BatchAgent):
             _draw_actions(views, rows, decisions.actions.numpy(), self._chances(outputs), actions)
         return actions
 
+    def note_rules(self, views: TableArray) -> None:
+        """Give notice of a deck or an option that the weights were not trained on."""
+        codes = (
+            views["full_deck"] * 4 + views["shortfall_penalty"] * 2 + views["bluke_leads_trump"]
+        ).tolist()
+        for code in set(codes) - self._rules_met:
+            self._rules_met.add(code)
+            note_other_rules(self, view_of(views[codes.index(code) :], 0).rules)
+
     def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
+        self.note_rules(views)
         decisions = Decisions.at(views, rows, self.network.encoder, self.sees_scores)
         with torch.inference_mode():
             return decisions, self.network(decisions.to(self.network.device))

@@ -1,6 +1,7 @@
 """Weights files: safetensors, whose header gives the versions, the shape and the names of a user's parts."""
 
 import json
+import os
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -16,7 +17,7 @@ from bluke_agents.learning.network import MAX_DEPTH, MAX_PLAYOUTS, MAX_WIDTH, Ne
 from bluke_agents.versions import SHIPPED_NETWORKS, pinned
 from bluke_env import BlukeError, Encoder
 from bluke_env.errors import checked_flag, checked_integer
-from bluke_env.files import PathLike, write_whole
+from bluke_env.files import PathLike, user_path, write_whole
 from bluke_env.kernel import BUILT_IN_ENCODERS, RULES_VERSION
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -82,9 +83,9 @@ def weights_file(source: PathLike) -> Path:
     """The file that a run folder, a file name or a name such as `ppo` stands for."""
     if isinstance(source, str) and (name := pinned(source.lower())) in SHIPPED_NETWORKS:
         return Path(__file__).with_name(f"{name}.safetensors")
-    path = Path(source).expanduser()
-    path = path / WEIGHTS_FILE if path.is_dir() else path
-    if not path.is_file():
+    path = user_path(source)
+    path = path / WEIGHTS_FILE if os.path.isdir(path) else path  # noqa: PTH112 (`Path` raises for a long name)
+    if not os.path.isfile(path):  # noqa: PTH113
         raise BlukeError(f"there is no weights file at {path}")
     return path
 

@@ -72,9 +72,20 @@ def _training_rate(seconds: float, *flags: str, launcher: list[str] | None = Non
         ]
         command += ["--device", "cpu", "--minutes", str(seconds / 60), "--ratings", "0", "--final-deals", "2"]
         loopback = {"GLOO_SOCKET_IFNAME": LOOPBACK_INTERFACE}
-        finished = subprocess.run(command, capture_output=True, text=True, env=loopback | dict(os.environ))
-        if finished.returncode:
-            raise BlukeError(f"the training run failed: {finished.stderr.strip()[-500:]}")
+        with subprocess.Popen(
+            command,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=loopback | dict(os.environ),
+        ) as process:
+            try:
+                errors = process.communicate()[1]
+            finally:
+                process.terminate()  # a killed torchrun would leave its ranks behind
+                process.wait()
+        if process.returncode:
+            raise BlukeError(f"the training run failed: {errors.strip()[-500:]}")
         rows = Path(folder, "metrics.jsonl").read_text().splitlines()
     first, last = json.loads(rows[0]), json.loads(rows[-1])
     return (last["choices"] - first["choices"]) / (last["seconds"] - first["seconds"])

@@ -83,7 +83,7 @@ class TrainConfig(_RuleSettings):
     """Weights for who takes each seat but one: `self`, `past` (a snapshot) or any agent spec."""
     snapshots: Whole = Field(default=3, ge=1, le=32)
     """How many of the latest snapshots `past` draws from."""
-    snapshot_every: Whole = Field(default=50, ge=1)
+    snapshot_every: Whole = Field(default=50, ge=1, le=MAX_SEED)
     """Updates between snapshots."""
 
     network: str | None = None

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from bluke_agents.training.config import TrainConfig
 from bluke_env import BlukeError
-from bluke_env.errors import suggestion
-from bluke_env.files import open_text
+from bluke_env.errors import shown, suggestion
+from bluke_env.files import open_text, user_path
 
 CONFIG_FORMAT = 1
 MAX_CONFIG_CHARACTERS = 1_000_000
@@ -34,15 +34,17 @@ def presets() -> dict[str, Path]:
 def read_settings(name_or_file: str) -> Settings:
     """The settings that a preset or file gives, checked."""
     known = presets()
-    path = known.get(name_or_file.lower(), Path(name_or_file).expanduser())
-    if not path.exists():
+    path = known.get(name_or_file.lower(), user_path(name_or_file))
+    if not os.path.exists(path):  # noqa: PTH110 (`Path` raises for a long name)
         raise BlukeError(
             f"config {name_or_file!r} is neither a file nor a preset ({', '.join(known)})"
             f"{suggestion(name_or_file, known)}"
         )
     settings = _parse(path)
     if (version := settings.pop("format_version", CONFIG_FORMAT)) != CONFIG_FORMAT:
-        raise BlukeError(f"{path}: its format_version is {version!r}, but this release reads {CONFIG_FORMAT}")
+        raise BlukeError(
+            f"{path}: its format_version is {shown(version)}, but this release reads {CONFIG_FORMAT}"
+        )
     return resolve(str(path), settings).model_dump(include=set(settings))
 
 
@@ -60,6 +62,9 @@ def _parse(path: Path) -> Settings:
         lines, line = text.split("\n"), re.search(r"at line (\d+)", cause)
         quoted = lines[int(line[1]) - 1] if line else lines[-1]
         raise BlukeError(f"{path} is not valid TOML: {cause}: {quoted.strip()[:80]!r}") from None
+    except ValueError:
+        longest = max(text.split("\n"), key=len).strip()
+        raise BlukeError(f"{path} holds a number with too many digits: {longest[:40]!r}...") from None
     settings: Settings = {}
     for key, value in parsed.items():
         name = key.lower().replace("-", "_")
@@ -94,9 +99,9 @@ def _plain(value: Any) -> Any:
 def _describe(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {key!r}{suggestion(key, TrainConfig.model_fields)}"
+        return f"unknown key {shown(key)}{suggestion(key, TrainConfig.model_fields)}"
     message = problem["msg"].removeprefix("Value error, ")
-    return f"{key} {message.removeprefix('Input ')}, not {problem['input']!r}" if key else message
+    return f"{key} {message.removeprefix('Input ')}, not {shown(problem['input'])}" if key else message
 
 
 def config_toml(config: TrainConfig, ignored: Iterable[str] = ()) -> str:

@@ -91,6 +91,13 @@ def plan_resumed_run(config_name: str | None, given: Settings, out: Path | None,
     return Plan(config, parts, folder, file_settings, checkpoint=checkpoint)
 
 
+def plan_new_or_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
+    if out is None:
+        raise BlukeError("--auto-resume needs --out, the folder in which to look for the run")
+    has_begun = ranks.share(RunFolder(out).checkpoint.exists)
+    return (plan_resumed_run if has_begun else plan_new_run)(config_name, given, out, ranks)
+
+
 def _essence(key: str, value: Any) -> Any:
     """Code may move between modules, as from a script to a library."""
     return value.rpartition(":")[2] if key in ("network", "algorithm") and value else value

@@ -12,10 +12,11 @@ from bluke_agents.learning.body import BodyMaker
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.training.plan import DEFAULT_PRESET, Plan, plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
-from bluke_agents.training.session import Row, Session
+from bluke_agents.training.run_folder import Row
+from bluke_agents.training.session import Session
 from bluke_env import BlukeError
 from bluke_env.errors import checked_flag
-from bluke_env.files import PathLike
+from bluke_env.files import PathLike, user_path
 
 _BASELINES = ("random", "heuristic")
 
@@ -50,7 +51,7 @@ def train(
     make_plan = plan_resumed_run if checked_flag("resume", resume) else plan_new_run
     with joined_ranks() as ranks:
         plan = make_plan(
-            os.fspath(config), settings | {"network": network}, None if out is None else Path(out), ranks
+            os.fspath(config), settings | {"network": network}, None if out is None else user_path(out), ranks
         )
         session = Session(plan, ranks)
         finished = session.run(lambda _, row: on_update is not None and on_update(row))
@@ -59,6 +60,7 @@ def train(
     agent = trained_agent(session)
     if ranks.writes and finished:
         plan.folder.save_evaluations(list(closing_evaluations(plan, agent)))
+    agent.weights_file = plan.folder.weights
     return Run(agent, plan.folder.path, list(plan.folder.read_metrics()) if ranks.writes else [])
 
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import json
+import os
 import pickle
 import time
 import zipfile
@@ -18,8 +19,10 @@ import torch
 from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation
 from bluke_agents.learning.weights import WEIGHTS_FILE, check_versions
 from bluke_env import BlukeError
-from bluke_env.files import write_whole
+from bluke_env.files import PathLike, open_text, partial_path, user_path, write_whole, writing_to
 from bluke_env.kernel import RULES_VERSION
+
+Row = dict[str, float]
 
 RUNS = Path("runs")
 METRICS_FORMAT = 1
@@ -35,8 +38,8 @@ _IMPLIED_BY_VERSION_1 = {
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: PathLike) -> None:
+        self.path = path = user_path(path)
         self.config = path / "config.toml"
         self.checkpoint = path / "checkpoint.pt"
         self.weights = path / WEIGHTS_FILE
@@ -52,7 +55,8 @@ class RunFolder:
             raise BlukeError(
                 f"{self.path} already holds a run: continue it with --resume, or choose another --out"
             )
-        if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - {self._lock}):
+        left_by_a_kill = {self._lock, partial_path(self.checkpoint)}
+        if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - left_by_a_kill):
             raise BlukeError(f"{self.path} exists and is not an empty folder: choose another --out")
 
     @contextlib.contextmanager
@@ -108,15 +112,24 @@ class RunFolder:
         content = {"format_version": EVALUATION_FORMAT, "evaluations": [asdict(each) for each in results]}
         write_whole(self.evaluation, json.dumps(content, indent=2))
 
-    def append_metrics(self, row: dict[str, float]) -> None:
-        with self.metrics.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"format_version": METRICS_FORMAT} | row) + "\n")
+    def append_metrics(self, rows: list[Row]) -> None:
+        """All of them or, after a fault, none."""
+        text = "".join(json.dumps({"format_version": METRICS_FORMAT} | row) + "\n" for row in rows)
+        with writing_to(self.metrics):
+            size = self.metrics.stat().st_size if self.metrics.exists() else 0
+            try:
+                with self.metrics.open("a", encoding="utf-8") as file:
+                    file.write(text)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    os.truncate(self.metrics, size)
+                raise
 
-    def read_metrics(self) -> Iterator[dict[str, float]]:
+    def read_metrics(self) -> Iterator[Row]:
         if self.metrics.exists():
-            with self.metrics.open(encoding="utf-8-sig") as file:
+            with open_text(self.metrics) as file:
                 for line in file:
-                    with contextlib.suppress(json.JSONDecodeError):  # a kill can cut a line short
+                    with contextlib.suppress(ValueError):  # a kill can cut a line short
                         yield json.loads(line)
 
     def drop_metrics_after(self, update: int) -> None:

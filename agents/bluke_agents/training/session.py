@@ -1,29 +1,25 @@
 """A training run from start to finish: the clock, ratings, logs, checkpoints and Ctrl-C."""
 
 import contextlib
-import signal
 import statistics
-import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
-
 from bluke_agents.arena.evaluation import evaluate
-from bluke_agents.learning.weights import check_versions, save_weights, versions_of
+from bluke_agents.interrupts import PATIENCE_SECONDS, Interrupts
+from bluke_agents.learning.weights import check_versions, versions_of
+from bluke_agents.notices import warn
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
 from bluke_agents.training.hardware import one_torch_thread
+from bluke_agents.training.keeper import Keeper
 from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
-from bluke_agents.training.run_folder import CHECKPOINT_FORMAT
+from bluke_agents.training.run_folder import CHECKPOINT_FORMAT, Row
 from bluke_agents.training.trainer import DivergedError, Trainer
 from bluke_env import BlukeError
-from bluke_env.files import write_whole
-
-Row = dict[str, float]
 
 _RATING_SEED = 1  # the closing evaluation has seed 0, so the best weights are not chosen on its deals
 
@@ -33,6 +29,7 @@ class _Tally:
     seconds: float = 0.0
     choices: int = 0
     best_rating: float = float("-inf")
+    unrated: Row | None = None  # the last row, if its rating was interrupted
 
 
 class Session:
@@ -43,7 +40,7 @@ class Session:
         ranks.use(plan.config.device)
         self._rival = plan.parts.agent(plan.config.rating_opponent)
         self.trainer = Trainer(plan.config, ranks, plan.checkpoint is None, plan.parts, plan.first)
-        self._tally = _Tally()
+        self._tally, self._keeper, self._interrupts = _Tally(), Keeper(plan.folder), Interrupts()
         self.was_interrupted = False
         if plan.checkpoint is not None:
             try:
@@ -59,52 +56,74 @@ class Session:
         by_time = self._tally.seconds / 60 / self._config.minutes if self._config.minutes else 0.0
         return min(max(by_updates, by_time), 1.0)
 
+    @property
+    def is_trained(self) -> bool:
+        return self.progress == 1 and self._tally.unrated is None
+
     def run(self, report: Callable[[float, Row], Any]) -> bool:
         """Train, and return whether the run finished.
 
         Rank 0 calls `report(progress, figures)` for each logged row. A true result saves and stops.
         """
         with contextlib.ExitStack() as stack:
-            interrupted = stack.enter_context(_noting_interrupts())
+            stack.enter_context(self._interrupts.held())
             stack.enter_context(one_torch_thread())
-            log = stack.enter_context(self._logging()) if self._ranks.writes else None
-            self._save()
+            if self._ranks.writes:
+                stack.enter_context(self._folder.held())
+                stack.callback(self._keeper.close)
+                self._forget_what_is_outdated()
             try:
-                for row in self._updates():
-                    if log is not None:
-                        log(row)
-                    is_enough = log is not None and report(self.progress, dict(row))
-                    stops, interrupts = zip(
-                        *self._ranks.gather((bool(is_enough), interrupted.is_set())), strict=True
-                    )
-                    self.was_interrupted = any(interrupts)
-                    if any(stops) or self.was_interrupted:
-                        break
+                self._save()
+                self._train(report)
+                self._save(is_last=True)
             except DivergedError as error:
                 raise DivergedError(f"{error}; {self._folder.checkpoint} keeps the last good state") from None
-            self._save()
+            except KeyboardInterrupt:
+                # A slow update was dropped half done, so the last checkpoint stands.
+                self.was_interrupted = True
             if self._ranks.writes:
-                draw_curve(
-                    list(self._folder.read_metrics()), self._config.rating_opponent, self._folder.curve
-                )
-        return self.progress == 1
+                self._draw_curve()
+        self.was_interrupted |= self._interrupts.came
+        return self.progress == 1 and not self.was_interrupted
+
+    def _forget_what_is_outdated(self) -> None:
+        if self._plan.checkpoint is not None:
+            logs_again = self._tally.unrated is not None or self.trainer.updates == 0
+            self._folder.drop_metrics_after(self.trainer.updates - logs_again)
+            if self.progress < 1:
+                self._folder.evaluation.unlink(missing_ok=True)
+
+    def _train(self, report: Callable[[float, Row], Any]) -> None:
+        for row in self._updates():
+            if self._ranks.writes:
+                self._keeper.log(row)
+            is_enough = self._ranks.writes and report(self.progress, dict(row))
+            stops, interrupts = zip(
+                *self._ranks.gather((bool(is_enough), self._interrupts.came)), strict=True
+            )
+            self.was_interrupted = any(interrupts)
+            if any(stops) or self.was_interrupted:
+                return
 
     def _updates(self) -> Iterator[Row]:
         tally, ratings = self._tally, self._config.ratings
-        if ratings and self.trainer.updates == 0:
-            yield self._position() | self._rate()
+        if tally.unrated is not None or (ratings and self.trainer.updates == 0):
+            yield self._rated(tally.unrated or self._position())
         saved_at, started = tally.seconds, None
         while self.progress < 1:
-            progress = self.progress
+            progress, began = self.progress, time.perf_counter()
             figures = self.trainer.update(progress)
+            now = time.perf_counter()
             # The clock starts after this process's first update, which may have had to compile.
-            started = time.perf_counter() - tally.seconds if started is None else started
-            reports = self._ranks.gather((time.perf_counter() - started, figures["batch_choices"]))
-            clocks, choices = zip(*reports, strict=True)
+            started = now - tally.seconds if started is None else started
+            reports = self._ranks.gather((now - started, now - began, figures["batch_choices"]))
+            clocks, durations, choices = zip(*reports, strict=True)
             tally.seconds, tally.choices = clocks[0], tally.choices + sum(choices)
-            rating = self._rate() if int(self.progress * ratings) > int(progress * ratings) else {}
-            yield self._position() | figures | rating
-            if tally.seconds - saved_at >= self._config.checkpoint_seconds:
+            row = self._position() | figures
+            yield self._rated(row) if int(self.progress * ratings) > int(progress * ratings) else row
+            # An interrupt will not wait for a slow update, so each of those begins from a checkpoint.
+            is_slow = max(durations) > PATIENCE_SECONDS / 2
+            if is_slow or tally.seconds - saved_at >= self._config.checkpoint_seconds:
                 self._save()
                 saved_at = tally.seconds
 
@@ -115,35 +134,52 @@ class Session:
             "choices": self._tally.choices,
         }
 
+    def _rated(self, row: Row) -> Row:
+        """The row with its rating, or, if that is interrupted, without: resuming makes up for it."""
+        self._tally.unrated = None
+        try:
+            return row | self._rate() if self._ranks.writes else row
+        except KeyboardInterrupt:
+            self._tally.unrated, self._interrupts.came = row, True
+            return row
+
     def _rate(self) -> Row:
         """Margins against the rating opponent, always on the same deals. The best so far is kept."""
-        if not self._ranks.writes:
-            return {}
         agent, config = self.trainer.agent(), self._config
         options = config.rule_options() | {"deals": config.rating_deals, "seed": _RATING_SEED}
-        results = [
-            evaluate(agent, self._rival, num_players=each, **options) for each in sorted({*config.players})
-        ]
+        with self._interrupts.welcome():
+            results = [
+                evaluate(agent, self._rival, num_players=each, **options)
+                for each in sorted({*config.players})
+            ]
         plays_to_win = config.reward == "win"
         rating = statistics.fmean(100 * each.win_rate if plays_to_win else each.margin for each in results)
         if rating > self._tally.best_rating:
             self._tally.best_rating = rating
-            save_weights(agent.network, self._folder.best_weights, self._provenance())
+            self._keeper.keep_best(agent.network, self._provenance())
         row = {"rating": rating}
         for each in results:
             row[f"margin_{each.players}"] = each.margin
             row[f"margin_{each.players}_spread"] = each.margin_ci95[1] - each.margin
         return row
 
-    def _save(self) -> None:
+    def _save(self, is_last: bool = False) -> None:
         state = self.trainer.state()
         if self._ranks.writes:
             settings = {"config": self._config.model_dump(), "file_settings": self._plan.file_settings}
-            self._folder.save_checkpoint(
-                {"trainer": state, "tally": asdict(self._tally), **settings, **self._versions()}
-            )
-            write_whole(self._folder.config, config_toml(self._config, self._plan.ignored))
-            save_weights(self.trainer.agent().network, self._folder.weights, self._provenance())
+            with contextlib.nullcontext() if is_last else self._keeper.trying():
+                self._keeper.save(
+                    {"trainer": state, "tally": asdict(self._tally), **settings, **self._versions()},
+                    config_toml(self._config, self._plan.ignored),
+                    self.trainer.agent().network,
+                    self._provenance(),
+                )
+
+    def _draw_curve(self) -> None:
+        try:
+            draw_curve(list(self._folder.read_metrics()), self._config.rating_opponent, self._folder.curve)
+        except BlukeError as error:
+            warn(str(error))
 
     def _versions(self) -> dict[str, Any]:
         return versions_of(self.trainer.network.encoder) | {"format_version": CHECKPOINT_FORMAT}
@@ -152,32 +188,5 @@ class Session:
         return (
             self._position()
             | self._config.rule_options()
-            | self._config.model_dump(include={"reward", "algorithm"})
+            | self._config.model_dump(include={"reward", "algorithm", "other_rules"})
         )
-
-    @contextlib.contextmanager
-    def _logging(self) -> Iterator[Callable[[Row], None]]:
-        with self._folder.held():
-            if self._plan.checkpoint is not None:
-                self._folder.drop_metrics_after(self.trainer.updates or -1)
-            with SummaryWriter(str(self._folder.tensorboard), purge_step=self._tally.choices + 1) as board:
-
-                def log(row: Row) -> None:
-                    self._folder.append_metrics(row)
-                    for name, value in row.items():
-                        board.add_scalar(name, value, self._tally.choices)
-
-                yield log
-
-
-@contextlib.contextmanager
-def _noting_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into an event, so that the run stops between updates."""
-    interrupted = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in numbers}
-    try:
-        yield interrupted
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -16,7 +16,7 @@ from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.store import Store
 from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game, Record
-from bluke_env.files import text_encoding
+from bluke_env.files import as_text
 from bluke_env.kernel import NUM_ACTIONS, STANDARD_HAND_SIZES
 from bluke_env.telling import YOU, at_the_start, display_names, records_in
 
@@ -133,7 +133,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _uploaded(content: Annotated[bytes, Depends(_body)]) -> Record:
-    text = io.TextIOWrapper(io.BytesIO(content), text_encoding(content), errors="replace")
+    text = as_text(io.BytesIO(content), content)
     return next(records_in(text, "the record"))
 
 

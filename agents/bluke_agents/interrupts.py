@@ -1,0 +1,81 @@
+"""Ctrl-C, and the SIGTERM with which a scheduler stops a job."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+PATIENCE_SECONDS = 5.0
+
+
+@contextlib.contextmanager
+def _handling(handler: Callable[[int, Any], None], *numbers: int) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
+    """Only the first SIGTERM counts: `timeout` and launchers send two, and the work must still be saved."""
+
+    def stop(number: int, frame: Any) -> None:
+        signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    return _handling(stop, signal.SIGTERM)
+
+
+class Interrupts:
+    """While `held`, both signals are only noted, so that work stops where it can be saved."""
+
+    _overdue_at: ClassVar[float | None] = None
+
+    def __init__(self) -> None:
+        self.came = self._is_welcome = False
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            with _handling(self._note, signal.SIGINT, signal.SIGTERM):
+                yield
+        finally:
+            if self.came:
+                Interrupts._overdue_at = None
+
+    @contextlib.contextmanager
+    def welcome(self) -> Iterator[None]:
+        """For work that may be dropped: a signal, even an earlier one, raises `KeyboardInterrupt` at once."""
+        try:
+            self._is_welcome = True
+            if self.came:
+                raise KeyboardInterrupt
+            yield
+        finally:
+            self._is_welcome = False
+
+    @classmethod
+    def give_up_if_overdue(cls) -> None:
+        """For slow work on any thread, once a signal has been held too long."""
+        if cls._overdue_at is not None and time.monotonic() > cls._overdue_at:
+            raise KeyboardInterrupt
+
+    def _note(self, number: int, frame: Any) -> None:
+        if not self.came:
+            self.came, Interrupts._overdue_at = True, time.monotonic() + PATIENCE_SECONDS
+        if self._is_welcome:
+            self._is_welcome = False
+            raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish a short piece of work, and only then raise `KeyboardInterrupt` for a signal during it."""
+    interrupts = Interrupts()
+    with interrupts.held():
+        yield
+    if interrupts.came:
+        raise KeyboardInterrupt
