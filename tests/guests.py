@@ -2,7 +2,9 @@
 
 import os
 import random
+import time
 import weakref
+from pathlib import Path
 
 import numpy as np
 
@@ -90,3 +92,9 @@ class _Memory:
 even_policy = PolicyAgent(lambda seen: np.zeros((len(seen), 69)), temperature=1)
 batched_function = FunctionAgent(lambda _, masks: masks.argmax(1), batched=True)
 mute = TextAgent(lambda prompt: "Hmm.", retries=1)
+
+
+def stalling(view):
+    """Names its process in a file, and waits."""
+    Path(f"stalled-{os.getpid()}").touch()
+    time.sleep(600)

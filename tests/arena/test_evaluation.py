@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -62,6 +63,20 @@ def test_95_percent_intervals_cover_about_95_percent(deals):
     ]:
         estimates = [method(trial) for trial in samples.reshape(trials, deals)]
         assert 0.925 <= np.mean([each.low <= samples.mean() <= each.high for each in estimates]) <= 0.975
+
+
+def test_memory_does_not_grow_with_the_batches(bluke):
+    def peak(deals):
+        tracemalloc.start()
+        bluke(
+            "evaluate", "guests:Lowest", "--players", 2, "--hand-sizes", 1, "--deals", deals, "--records", "a"
+        )
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(2)
+    assert peak(400) - peak(16) < 300_000  # the tallies of each batch of 8 take 44 kB
 
 
 def test_winning_every_match_still_leaves_doubt():

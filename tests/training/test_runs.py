@@ -1,4 +1,3 @@
-import contextlib
 import errno
 import json
 import os
@@ -14,26 +13,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bluke_agents import make_agent
 from bluke_agents.training.run_folder import RunFolder
-from bluke_agents.training.trainer import Trainer
 from helpers import DATA, ROOT
-from training_runs import SMOKE, metrics, needs_cuda, same_weights, without_clock
+from training_runs import SMOKE, after_update, metrics, needs_cuda, same_weights, without_clock
 
 LEAGUE = ["--reward", "win", "--opponents", "self=1", "past=1", "random=1", "--snapshot-every", "1"]
-
-
-@contextlib.contextmanager
-def after_update(number, event):
-    update = Trainer.update
-
-    def then(trainer, progress):
-        figures = update(trainer, progress)
-        if trainer.updates == number:
-            event(trainer)
-        return figures
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Trainer, "update", then)
-        yield
 
 
 def stop_at(number):

@@ -1,5 +1,6 @@
 """A tiny run, and ways to look at what it wrote."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -8,12 +9,28 @@ import torch
 from safetensors.torch import load_file
 
 from bluke_agents.training.run_folder import RunFolder
+from bluke_agents.training.trainer import Trainer
 
 SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]
 WITH_OWN_PARTS = os.environ | {
     "PYTHONPATH": os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 }
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+@contextlib.contextmanager
+def after_update(number, event):
+    update = Trainer.update
+
+    def then(trainer, progress):
+        figures = update(trainer, progress)
+        if trainer.updates == number:
+            event(trainer)
+        return figures
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, "update", then)
+        yield
 
 
 def metrics(folder):
