@@ -39,12 +39,20 @@ def speed(parts: tuple[Part, ...] = (), seconds: float = 2.0, json: bool = False
     if not 0 < seconds <= 600:
         raise BlukeError(f"seconds must be above 0 and at most 600, not {seconds}")
     figures: list[Figure] = []
-    with progress_bar() as bar:
-        task = bar.add_task("Measuring", total=len(parts or _PARTS), note="")
-        for part in parts or _PARTS:
-            bar.update(task, note=part)
-            figures += _PARTS[part](seconds)
-            bar.advance(task)
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Measuring", total=len(parts or _PARTS), note="")
+            for part in parts or _PARTS:
+                bar.update(task, note=part)
+                for figure in _PARTS[part](seconds):
+                    figures.append(figure)
+                bar.advance(task)
+    finally:
+        if figures:
+            _print(figures, json)
+
+
+def _print(figures: list[Figure], json: bool) -> None:
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     if json:
         entries = [asdict(figure) | {"ratio": figure.ratio} for figure in figures]
