@@ -69,7 +69,7 @@ def test_links_modes_and_pipes_stay(bluke):
     Path("private").touch(0o600)
     Path("link").symlink_to("private")
     os.mkfifo("pipe")
-    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
         assert bluke(*PAIR, "--records", "link", "--csv", "pipe").status == 0
         assert pipe.read().startswith("agent,against")
     assert Path("link").is_symlink()
@@ -100,14 +100,15 @@ def test_a_console_that_lacks_a_name_spells_it_out(tmp_path, monkeypatch):
 
 
 def test_no_escape_sequence_in_a_name_reaches_the_terminal(bluke):
-    name = "a\x1b[2J\udcff"
+    name = "a\x1b[2J"
     for arguments in (
         [*SMOKE, "--updates", 1, "--out", name],
         [*SMOKE, "--out", name],
         ["evaluate", name, *SHORT, "--ranks-per-suit", 5, "--records", f"{name}.jsonl"],
         ["tournament", name, "random", "--workers", 1, *SHORT, "--csv", "csv", "--html", "html"],
-        ["dataset", f"{name}.jsonl", "--out", f"{name}-data"],
+        ["dataset", f"{name}.jsonl", "--out", f"{name}\udcff-data"],
         ["replay", name],
+        [*SMOKE, "--out", f"{name}\udcff"],
     ):
         result = bluke(*arguments)
         assert "\x1b" not in result.out + result.err

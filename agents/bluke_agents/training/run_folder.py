@@ -40,6 +40,8 @@ _IMPLIED_BY_VERSION_1 = {
 class RunFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = path = user_path(path)
+        if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
+            raise BlukeError(f"the name {path} is not UTF-8, which TensorBoard needs: choose another")
         self.config = path / "config.toml"
         self.checkpoint = path / "checkpoint.pt"
         self.weights = path / WEIGHTS_FILE
