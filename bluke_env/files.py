@@ -94,7 +94,8 @@ def write_whole(path: PathLike, content: bytes | str) -> None:
 
 def check_writable(*outputs: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
     """Before the work, refuse an output that cannot be written, or would replace another or an input."""
-    taken = {real_path(path): f"the input {path}" for path in inputs}
+    taken = {real_path("/dev/stdout"): "standard output", real_path("/dev/stderr"): "standard error"}
+    taken |= {real_path(path): f"the input {path}" for path in inputs}
     for path in (each for each in outputs if each is not None):
         target = real_path(path)
         with writing_to(path):

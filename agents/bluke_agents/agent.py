@@ -51,6 +51,11 @@ class BatchAgent(ABC):
         self._moves = 0
         self.slips = Counter[str]()
 
+    @property
+    def views_at_once(self) -> int:
+        """How many views to give it in one call, since Ctrl-C has to wait for that call to end."""
+        return 16 if self.thinks_long else 2**20
+
     @abstractmethod
     def _choose(self, views: TableArray) -> Array:
         """A legal action for each view. The views are the agent's to overwrite."""

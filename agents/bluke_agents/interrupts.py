@@ -1,7 +1,9 @@
 """Ctrl-C, and the SIGTERM with which a scheduler stops a job."""
 
+import _thread
 import contextlib
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,14 +21,32 @@ def _handling(handler: Callable[[int, Any], None], *numbers: int) -> Iterator[No
         yield
 
 
-def sigterm_as_ctrl_c() -> contextlib.AbstractContextManager[None]:
-    """Only the first SIGTERM counts: `timeout` and launchers send two, and the work must still be saved."""
+@contextlib.contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """A SIGTERM soon after another is ignored: `timeout` and launchers send two, and saving takes time."""
+    deaf_until, report = 0.0, sys.unraisablehook
 
     def stop(number: int, frame: Any) -> None:
-        signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
+        nonlocal deaf_until
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + PATIENCE_SECONDS
+            raise KeyboardInterrupt
 
-    return _handling(stop, signal.SIGTERM)
+    def repeat_if_lost(unraisable: Any) -> None:
+        """Python drops what a finalizer or a C callback raises, and Numba's compiler is full of both."""
+        nonlocal deaf_until
+        if unraisable.exc_type is KeyboardInterrupt:
+            deaf_until = 0.0
+            threading.Timer(0.05, _thread.interrupt_main, [signal.SIGTERM]).start()
+        else:
+            report(unraisable)
+
+    sys.unraisablehook = repeat_if_lost
+    try:
+        with _handling(stop, signal.SIGTERM):
+            yield
+    finally:
+        sys.unraisablehook = report
 
 
 class Interrupts:

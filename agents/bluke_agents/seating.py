@@ -49,11 +49,15 @@ class Memories:
 
     def moves(self, agent: BatchAgent, views: TableArray, rows: Array, matches_begun: Array) -> Array:
         """The agent's action in each of `views`, which are those of `rows`."""
-        Interrupts.give_up_if_overdue()
-        if agent.seat_maker is None:
-            return agent.act_batch(views)
         actions = np.empty(len(rows), np.int64)
+        if agent.seat_maker is None:
+            size = agent.views_at_once
+            for start in range(0, len(rows), size):
+                Interrupts.give_up_if_overdue()
+                actions[start : start + size] = agent.act_batch(views[start : start + size])
+            return actions
         for index, (row, match) in enumerate(zip(rows.tolist(), matches_begun[rows].tolist(), strict=True)):
+            Interrupts.give_up_if_overdue()
             if row not in self._tables or self._tables[row][0] != match:
                 self._tables[row] = match, MatchSeats()
             occupant = self._tables[row][1].occupant(agent, int(views["seat"][index]))

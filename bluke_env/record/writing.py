@@ -1,7 +1,6 @@
 """Writing records."""
 
 import contextlib
-import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -29,11 +28,14 @@ def write_records(path: PathLike, matches: Game | Record | Iterable[Game | Recor
 def recording(path: PathLike | None) -> Iterator[Callable[[Iterable[Record]], None]]:
     """A function that saves matches as they finish. Those it was given are kept if the play is cut short."""
     with contextlib.ExitStack() as stack:
-        opened = functools.cache(lambda path: stack.enter_context(replacing(path)))
+        file = None  # until there is a match, so that an early failure leaves the old file
 
         def save(records: Iterable[Record]) -> None:
-            for record in records if path is not None else ():
-                opened(path).write(record_text(record).encode())
+            nonlocal file
+            if path is not None:
+                for record in records:
+                    file = file or stack.enter_context(replacing(path))
+                    file.write(record_text(record).encode())
 
         try:
             yield save

@@ -65,6 +65,18 @@ def test_outputs_that_clash_are_refused_before_the_work(bluke):
     assert not Path("x").exists()
 
 
+def test_an_output_may_not_replace_the_file_that_standard_output_goes_to(bluke):
+    kept = os.dup(1)
+    with Path("log").open("w") as log:
+        os.dup2(log.fileno(), 1)
+    try:
+        result = bluke(*PAIR, "--csv", "log")
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+    assert "the same file as standard output" in result.err
+
+
 def test_links_modes_and_pipes_stay(bluke):
     Path("private").touch(0o600)
     Path("link").symlink_to("private")
@@ -108,6 +120,7 @@ def test_no_escape_sequence_in_a_name_reaches_the_terminal(bluke):
         ["tournament", name, "random", "--workers", 1, *SHORT, "--csv", "csv", "--html", "html"],
         ["dataset", f"{name}.jsonl", "--out", f"{name}\udcff-data"],
         ["replay", name],
+        ["replay", "one too many", name],
         [*SMOKE, "--out", f"{name}\udcff"],
     ):
         result = bluke(*arguments)
@@ -133,7 +146,7 @@ def test_weights_give_one_notice_of_rules_that_they_never_met(bluke):
         "and may play less well with set_penalty=shortfall\n"
     )
     assert json.loads(result.out)["deals"] == 2
-    assert "ppo-v0 was" in bluke("evaluate", "expert-v0:worlds=2", *SHORT, "--bluke-lead", "trump").err
+    assert "ppo-v0 was" in bluke("evaluate", "ppo-v0", *SHORT, "--bluke-lead", "trump").err
     bluke(*SMOKE, "--updates", 1, "--other-rules", 0.5, "--out", "varied")
     assert bluke("evaluate", "varied", *SHORT, "--ranks-per-suit", 5).err == ""
 

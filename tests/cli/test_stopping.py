@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 import guests
-from bluke_agents import interrupts
+from bluke_agents import batch_actions, interrupts, make_agent
+from bluke_agents.cli import speed
+from bluke_agents.speed.timing import Figure
 from bluke_agents.training import run
 from bluke_agents.training.run_folder import RunFolder
-from bluke_env import read_records
+from bluke_env import BatchEnv, read_records
 from helpers import BLUKE
 from training_runs import SMOKE, WITH_OWN_PARTS, after_update, metrics, same_weights, without_clock
 
@@ -58,6 +60,35 @@ def test_a_second_sigterm_does_not_spoil_the_saving():
         with pytest.raises(KeyboardInterrupt):
             terminate()
         terminate()
+
+
+def test_a_sigterm_that_lands_in_a_finalizer_is_not_lost():
+    class Doomed:
+        __del__ = terminate
+
+    with interrupts.sigterm_as_ctrl_c():
+        Doomed()
+        with pytest.raises(KeyboardInterrupt):
+            wait_until(lambda: False)
+
+
+def test_a_long_search_is_asked_for_one_move_at_a_time(monkeypatch):
+    agent, sizes = make_agent("ismcts:iterations=100000"), []
+    monkeypatch.setattr(agent, "_choose", lambda views: sizes.append(len(views)) or 53)
+    batch = BatchEnv(3)
+    batch.reset(seed=0)
+    assert batch_actions(agent, batch).tolist() == [53] * 3
+    assert sizes == [1, 1, 1]
+
+
+def test_speed_reports_the_figures_that_it_has(bluke, monkeypatch):
+    def figures(seconds):
+        yield Figure("First", 1.0, "s")
+        terminate()
+
+    monkeypatch.setitem(speed._PARTS, "startup", figures)
+    result = bluke("speed", "--parts", "startup", "--json")
+    assert (result.status, [each["name"] for each in json.loads(result.out)["figures"]]) == (130, ["First"])
 
 
 def is_running(process):

@@ -88,11 +88,11 @@ class Scoresheet:
     def summary(self, agent: str, against: str, seed: int) -> Evaluation:
         margins, *shares = self._samples[:, : self.deals]
         margin, (wins, made) = mean_of(margins), map(rate_of, shares)
+        slips = [*self._slips[0].tolist(), *self._slips[1:].sum(0).tolist()]
         return Evaluation(
             agent, against, len(self._slips), self.deals, seed,
             margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
-            *self._slips[0].tolist(), *self._slips[1:].sum(0).tolist(),
-            versioned_name(agent), versioned_name(against),
+            slips[0], slips[1], slips[2], slips[3], versioned_name(agent), versioned_name(against),
         )  # fmt: skip
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import tyro
 
-from bluke_env import Rules
+from bluke_env import BlukeError, Rules
+from bluke_env.errors import shown
 from bluke_env.files import user_path
 
 Result = TypeVar("Result")
@@ -56,4 +57,14 @@ def _paths(
 
 def parse(function: Callable[..., Result], command: str, arguments: Sequence[str]) -> Result:
     """Call `function` with its parameters taken from the command line."""
-    return tyro.cli(function, prog=f"bluke {command}", args=arguments, registry=_READERS)
+    may_echo = "".join(arguments).isprintable()  # tyro's errors quote the arguments as they are
+    try:
+        return tyro.cli(
+            function, prog=f"bluke {command}", args=arguments, registry=_READERS, console_outputs=may_echo
+        )
+    except SystemExit:
+        if may_echo:
+            raise
+        raise BlukeError(
+            f"cannot read the arguments {shown(arguments)}: see bluke {command} --help"
+        ) from None

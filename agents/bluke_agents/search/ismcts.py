@@ -63,6 +63,10 @@ class IsmctsAgent(BatchAgent):
         super().__init__(seed)
         self.iterations = checked_integer("iterations", iterations, 1, MAX_ITERATIONS)
 
+    @property
+    def views_at_once(self) -> int:
+        return max(1, 2**16 // self.iterations)
+
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)
         _fill_actions(

@@ -36,6 +36,10 @@ class MonteCarloAgent(BatchAgent):
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 1, MAX_WORLDS)
 
+    @property
+    def views_at_once(self) -> int:
+        return max(1, 2**14 // self.worlds)
+
     def _choose(self, views: TableArray) -> Array:
         actions = np.empty(len(views), np.int64)
         _fill_actions(views, self.worlds, new_workspace(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions)
