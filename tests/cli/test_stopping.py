@@ -11,6 +11,7 @@ import pytest
 
 import guests
 from bluke_agents import batch_actions, interrupts, make_agent
+from bluke_agents.arena.evaluation import duel
 from bluke_agents.cli import speed
 from bluke_agents.speed.timing import Figure
 from bluke_agents.training import run
@@ -53,6 +54,16 @@ def test_sigterm_reports_and_saves_the_finished_deal_sets(bluke, sigterm_at_move
     assert result.status == (130 if command == ["evaluate"] else 1)
     assert "interrupted" in result.err
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_exploit_reports_the_deal_sets_that_it_has_measured(bluke, monkeypatch):
+    def one_batch(*arguments):
+        yield next(duel(*arguments))
+        terminate()
+
+    monkeypatch.setattr("bluke_agents.cli.exploit.duel", one_batch)
+    result = bluke("exploit", "random", "--config", "smoke", "--updates", 1, *ONE_HAND)
+    assert (result.status, json.loads(result.out)["deals"]) == (130, 256)
 
 
 def test_a_second_sigterm_does_not_spoil_the_saving():
