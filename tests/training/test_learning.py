@@ -11,12 +11,14 @@ from bluke_agents.learning.stakes import worth_of_hand
 from bluke_agents.seating import LEARNER
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.foresight import fill_foresight
+from bluke_agents.training.muon import Muon
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.trainer import Trainer
 from bluke_agents.training.variety import stack_some_decks, table_rules
 from bluke_env import BatchEnv, Rules
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.game import tables_of
+from bluke_env.kernel import Workers
 from bluke_env.rules import blank_table
 from helpers import play, stacked
 
@@ -49,14 +51,15 @@ def test_returns_follow_each_seats_own_decisions():
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("reward", ["points", "margin"])
 def test_the_batch_holds_the_games_own_rewards(reward, threads):
-    learner = trainer(players=[3], hand_sizes=[4] * 400, reward=reward, tables=512, threads=threads)
+    tables = 256 * threads  # too few for any to start at its match's last hand
+    learner = trainer(players=[3], hand_sizes=[4] * 400, reward=reward, tables=tables, threads=threads)
     assert len(learner.self_play.rollouts) == threads
     batch = next_batch(learner)
     points = learner.self_play.matches()[:, 2:5]
     expected = points if reward == "points" else points - (points.sum(1, keepdims=True) - points) / 2
     bids = batch.decisions.is_bid
     assert sorted((20 * batch.outcomes[bids]).tolist()) == pytest.approx(sorted(expected.flat), abs=1e-3)
-    assert batch.further_tricks[bids].sum() == 4 * 512
+    assert batch.further_tricks[bids].sum() == 4 * tables
     assert (batch.decisions.is_open.sum(1) > 1).all()
 
     rows = torch.nonzero(batch.following >= 0)[:, 0]
@@ -88,7 +91,7 @@ def test_studying_a_share_of_the_rows_favours_large_advantages_and_biases_no_mea
     assert is_bid[rows].sum() == is_bid.sum()
     assert 0.2 < (len(rows) - is_bid.sum()) / (~is_bid).sum() < 0.4
     assert sizes[rows].mean() > 1.2 * sizes.mean()
-    assert (weights * sizes)[rows].mean() == pytest.approx(sizes.mean(), rel=0.03)
+    assert (weights * sizes)[rows].mean().item() == pytest.approx(sizes.mean().item(), rel=0.03)
 
 
 def test_the_critic_is_told_how_the_true_deal_plays_out():
@@ -191,3 +194,13 @@ def test_self_play_learns_and_reads_the_scores_only_when_playing_to_win(reward):
         learner.update(update / 30)
     assert margin() > before + 8
     assert learner.network.body.embed.weight[:, SCORE_FEATURES].any() == (reward == "win")
+
+
+def test_muon_drops_a_momentum_that_has_all_but_faded():
+    matrix = torch.zeros(4, 6, requires_grad=True)
+    matrix.grad = torch.randn(4, 6, generator=torch.Generator().manual_seed(0))
+    matrix.grad[0] = 1e-20
+    muon = Muon([matrix], 0.0, torch.float32)
+    muon.param_groups[0]["lr"] = 1.0
+    muon.step_on(Workers(1))
+    assert matrix.count_nonzero(1).tolist() == [0, 6, 6, 6]

@@ -64,7 +64,7 @@ class TrainConfig(_RuleSettings):
     seed: Whole = Field(default=0, ge=0, le=MAX_SEED)
     """Fixes the first weights, the deals and every sampled action."""
     init: str | None = None
-    """Weights to start from: a run folder, a weights file or `ppo`. They set the network's shape."""
+    """Weights to start from: a run folder, a weights file or `ppo`. They set the network's size."""
 
     players: list[Whole] = Field(default=[2, 3, 4], min_length=1, max_length=12)
     """The player counts, which the tables take in turn."""

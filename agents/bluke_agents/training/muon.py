@@ -15,6 +15,8 @@ PROFILED_AS = "Muon"
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+# An idle unit's momentum fades into subnormal numbers, on which a CPU multiplies many times slower.
+_NEGLIGIBLE = 1e-8
 
 
 class Muon(torch.optim.Optimizer):
@@ -48,7 +50,7 @@ def _orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / matrix.norm().clamp(min=1e-12)
+    matrix = (matrix / matrix.norm().clamp(min=1e-12)).hardshrink(_NEGLIGIBLE)
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)

@@ -1,0 +1,27 @@
+import pytest
+
+from bluke_agents import make_agent, train
+from bluke_agents.learning.policy import NetworkAgent
+from bluke_agents.learning.upgrade import upgraded
+from bluke_env import Rules
+from helpers import positions
+
+NEWER_PARTS = {"critic_playouts": 1, "relative_bids": True}
+
+
+def test_an_upgraded_network_plays_its_cards_as_before():
+    old = make_agent("ppo-v0")
+    new = NetworkAgent(weights=upgraded(old.network, None, newest_slots=True, **NEWER_PARTS))
+    assert new.network.encoder.layout.size > old.network.encoder.layout.size
+    for game in positions(Rules(3, [9], "shortfall"), seed=2):
+        view = game.view(game.to_act)
+        if view.phase == "play":
+            assert new.probabilities(view) == pytest.approx(old.probabilities(view))
+
+
+@pytest.mark.parametrize("chosen", [{}, NEWER_PARTS | {"encoder": "slots"}])
+def test_a_run_adds_only_the_parts_that_were_chosen(tmp_path, chosen):
+    network = train("smoke", tmp_path / "run", init="ppo-v0", updates=1, ratings=0, **chosen).agent.network
+    found = (network.encoder.name, network.shape.critic_playouts, network.shape.relative_bids)
+    assert found == (("slots", 1, True) if chosen else ("slots-v0", 0, False))
+    assert network.shape.width == 192
