@@ -7,6 +7,7 @@ import numpy as np
 
 from bluke_agents.learning.choices import has_choice
 from bluke_agents.search.expert.inference import Policy, logit_shortfall
+from bluke_agents.search.expert.outlook import Outlook
 from bluke_env.kernel import (
     BIDDING,
     NO_BID,
@@ -21,22 +22,20 @@ from bluke_env.kernel import (
     turn_up,
 )
 
-_TEMPERATURE = 1.0  # a move this many logits short of the network's favourite is e times less likely
-_LEAST_FIT = 0.06  # no move rules a hand out: the others need not play as the network does
-
 
 class Evidence(NamedTuple):
     """The moves of this hand so far, and the table before each."""
 
     tables: TableArray
     actions: Array
+    outlook: Outlook
 
 
-def evidence_in(views: TableArray) -> Evidence:
+def evidence_in(views: TableArray, outlook: Outlook) -> Evidence:
     moves = np.count_nonzero(views["bids"][0] != NO_BID) + int(views["play_count"][0])
     tables, actions = np.empty(moves + 1, TABLE), np.empty(moves, np.int64)
     _replay(views, tables, actions)
-    return Evidence(tables, actions)
+    return Evidence(tables, actions, outlook)
 
 
 @compiled
@@ -59,12 +58,12 @@ def log_fit(evidence: Evidence, policy: Policy, world: Table, seat: int, least: 
 
     Each other move lowers the fit. The count stops once it is under `least`.
     """
-    fit = 0.0
+    fit, floor, temperature = 0.0, evidence.outlook.least_fit, evidence.outlook.temperature
     for move in range(len(evidence.actions) - 1, -1, -1):
         table = evidence.tables[move]
         if table.seat == seat and fit >= least:
             table.hands[seat] = world.hands[seat] | world.played[seat] & ~table.played[seat]
             if has_choice(table):
                 shortfall = logit_shortfall(policy, table, evidence.actions[move])
-                fit += math.log(_LEAST_FIT + (1 - _LEAST_FIT) * math.exp(-shortfall / _TEMPERATURE))
+                fit += math.log(floor + (1 - floor) * math.exp(-shortfall / temperature))
     return fit

@@ -11,6 +11,7 @@ import numpy as np
 
 from bluke_agents.search.expert.evidence import Evidence, evidence_in, log_fit
 from bluke_agents.search.expert.inference import Policy
+from bluke_agents.search.expert.outlook import Outlook
 from bluke_env.kernel import (
     MAX_PLAYERS,
     NUM_CARDS,
@@ -37,10 +38,8 @@ from bluke_env.kernel import (
 )
 
 _LEAST_CHANCE = 0.02  # no belief rules a deal out
-_TRUST_IN_BELIEF = 0.5  # the power of its odds: it draws on the same moves as the fit does
 _FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave a poor region at once
 _WARM_UP_STEPS = 40
-_STEPS_BETWEEN_WORLDS = 8
 _UNDEALT = -1  # in place of a seat
 
 
@@ -52,12 +51,12 @@ class Chain(NamedTuple):
     evidence: Evidence
 
 
-def start_chain(views: TableArray, belief: Array, policy: Policy) -> Chain:
+def start_chain(views: TableArray, belief: Array, policy: Policy, outlook: Outlook) -> Chain:
     """A chain for the first of `views`, drawing on its stream. `belief[steps - 1, slot]` is a chance."""
     held = np.maximum(belief[: views["players"][0] - 1], _LEAST_CHANCE)
-    slot_odds = (held / np.maximum(1 - held.sum(0), _LEAST_CHANCE)) ** _TRUST_IN_BELIEF
+    slot_odds = (held / np.maximum(1 - held.sum(0), _LEAST_CHANCE)) ** outlook.trust_in_belief
     odds, fits = np.ones((MAX_PLAYERS - 1, NUM_CARDS)), np.zeros((2, MAX_PLAYERS))
-    chain = Chain(views[[0, 0]], fits, odds, new_deal_counts(), evidence_in(views))
+    chain = Chain(views[[0, 0]], fits, odds, new_deal_counts(), evidence_in(views, outlook))
     _warm_up(chain, policy, slot_odds)
     return chain
 
@@ -90,7 +89,7 @@ def _warm_up(chain: Chain, policy: Policy, slot_odds: Array) -> None:
 @compiled
 def _fill_worlds(chain: Chain, policy: Policy, worlds: TableArray) -> None:
     for index in range(len(worlds)):
-        for _ in range(_STEPS_BETWEEN_WORLDS):
+        for _ in range(chain.evidence.outlook.steps_between_worlds):
             _step(chain, policy)
         worlds[index] = chain.tables[0]
 
