@@ -1,0 +1,101 @@
+"""Ctrl-C, and the SIGTERM with which a scheduler stops a job."""
+
+import _thread
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+PATIENCE_SECONDS = 5.0
+
+
+@contextlib.contextmanager
+def _handling(handler: Callable[[int, Any], None], *numbers: int) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+@contextlib.contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """A SIGTERM soon after another is ignored: `timeout` and launchers send two, and saving takes time."""
+    deaf_until, report = 0.0, sys.unraisablehook
+
+    def stop(number: int, frame: Any) -> None:
+        nonlocal deaf_until
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + PATIENCE_SECONDS
+            raise KeyboardInterrupt
+
+    def repeat_if_lost(unraisable: Any) -> None:
+        """Python drops what a finalizer or a C callback raises, and Numba's compiler is full of both."""
+        nonlocal deaf_until
+        if unraisable.exc_type is KeyboardInterrupt:
+            deaf_until = 0.0
+            threading.Timer(0.05, _thread.interrupt_main, [signal.SIGTERM]).start()
+        else:
+            report(unraisable)
+
+    sys.unraisablehook = repeat_if_lost
+    try:
+        with _handling(stop, signal.SIGTERM):
+            yield
+    finally:
+        sys.unraisablehook = report
+
+
+class Interrupts:
+    """While `held`, both signals are only noted, so that work stops where it can be saved."""
+
+    _overdue_at: ClassVar[float | None] = None
+
+    def __init__(self) -> None:
+        self.came = self._is_welcome = False
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            with _handling(self._note, signal.SIGINT, signal.SIGTERM):
+                yield
+        finally:
+            if self.came:
+                Interrupts._overdue_at = None
+
+    @contextlib.contextmanager
+    def welcome(self) -> Iterator[None]:
+        """For work that may be dropped: a signal, even an earlier one, raises `KeyboardInterrupt` at once."""
+        try:
+            self._is_welcome = True
+            if self.came:
+                raise KeyboardInterrupt
+            yield
+        finally:
+            self._is_welcome = False
+
+    @classmethod
+    def give_up_if_overdue(cls) -> None:
+        """For slow work on any thread, once a signal has been held too long."""
+        if cls._overdue_at is not None and time.monotonic() > cls._overdue_at:
+            raise KeyboardInterrupt
+
+    def _note(self, number: int, frame: Any) -> None:
+        if not self.came:
+            self.came, Interrupts._overdue_at = True, time.monotonic() + PATIENCE_SECONDS
+        if self._is_welcome:
+            self._is_welcome = False
+            raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish a short piece of work, and only then raise `KeyboardInterrupt` for a signal during it."""
+    interrupts = Interrupts()
+    with interrupts.held():
+        yield
+    if interrupts.came:
+        raise KeyboardInterrupt
