@@ -17,9 +17,10 @@ from bluke_agents.training.optimizer import Figures
 
 
 class Dmc(Algorithm):
-    options = {"epsilon": 0.1}  # noqa: RUF012
+    options = {"epsilon": 0.02}  # noqa: RUF012
     limits: ClassVar = {"epsilon": (0, 1)}
-    defaults: ClassVar = {"relative_bids": False}  # a bounded score cannot hold a whole value
+    # A relative bid's score is bounded, so it could not hold a whole value.
+    defaults: ClassVar = {"relative_bids": False, "minibatches": 16}
     uses_critic = False
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:
