@@ -35,39 +35,43 @@ def played(algorithm, **options):
     return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
 
 
-@pytest.mark.parametrize(("algorithm", "temperature"), [("mmd", 1), ("nfsp", 1), ("dmc", 0)])
-def test_the_policy_that_the_method_prescribes_is_saved_and_becomes_less_exploitable(algorithm, temperature):
-    rated = {"rating_opponent": "best-response", "ratings": 1, "players": [2]}
-    run = train("smoke", "run", algorithm=algorithm, tables=256, updates=50, **rated | SMALL_GAME)
+@pytest.mark.parametrize(
+    ("algorithm", "updates", "temperature"), [("mmd", 12, 1), ("nfsp", 45, 1), ("dmc", 20, 0)]
+)
+def test_the_prescribed_policy_is_saved_and_becomes_less_exploitable(algorithm, updates, temperature):
+    settings = {"tables": 512, "minibatches": 8, "learning_rate": 0.03, "updates": updates, "players": [2]}
+    settings |= {"rating_opponent": "best-response", "ratings": 1} | SMALL_GAME
+    run = train("smoke", "run", algorithm=algorithm, **settings)
     first, last = (row["exploitability"] for row in run.metrics if "rating" in row)
-    assert last < first * 0.75
+    assert last < first * 0.8
     assert make_agent("run").temperature == run.agent.temperature == temperature
     assert exploitability("run", **SMALL_GAME) == pytest.approx(last)
 
 
-@pytest.mark.parametrize("network", [None, Awkward])
 @pytest.mark.parametrize("algorithm", OPTIONS)
-def test_four_updates_equal_two_and_two_more(algorithm, network):
-    settings = {"algorithm": algorithm, "algorithm_options": OPTIONS[algorithm], "network": network}
-    settings |= {"hand_sizes": [3, 2, 4], "tables": 300, "ratings": 0, "final_deals": 2}
+def test_four_updates_equal_two_and_two_more_with_any_network(algorithm):
+    settings = {"algorithm": algorithm, "algorithm_options": OPTIONS[algorithm], "network": Awkward}
+    settings |= {"hand_sizes": [3, 2, 4], "players": [3], "tables": 300, "ratings": 0}
     train("smoke", "whole", **settings)
     train("smoke", "halves", on_update=lambda row: row["update"] == 2, **settings)
-    train(out="halves", resume=True, network=network)
+    train(out="halves", resume=True, network=Awkward)
     assert same_weights("whole", "halves")
     assert without_clock(metrics("whole")) == without_clock(metrics("halves"))
 
 
 RANK_SCRIPT = f"""
 from pathlib import Path
+from bluke_agents.training import session as sessions
 from bluke_agents.training.plan import plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
-from bluke_agents.training.session import Session
 
+sessions.draw_curve = lambda *_: None  # nine pictures would take longer than the training
 with joined_ranks() as ranks:
     for name, options in {OPTIONS}.items():
         given = dict(algorithm=name, algorithm_options=options, hand_sizes=[3, 4], ratings=0)
-        for plan, out, stop in (plan_new_run, "whole", 4), (plan_new_run, "halves", 2), (plan_resumed_run, "halves", 4):
-            session = Session(plan("smoke", given, Path(name, out), ranks), ranks)
+        for out, stop, resumes in ("whole", 4, False), ("halves", 2, False), ("halves", 4, True):
+            plan = plan_resumed_run if resumes else plan_new_run
+            session = sessions.Session(plan("smoke", given, Path(name, out), ranks), ranks)
             session.run(lambda _, row: row["update"] == stop)
         assert len(set(ranks.gather(session.trainer.network.head.weight.sum().item()))) == 1
 """

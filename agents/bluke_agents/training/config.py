@@ -103,7 +103,7 @@ class TrainConfig(_RuleSettings):
     """Whether a bid's learned score goes by its distance from the forecast's best bid, or by its number."""
 
     algorithm: str = "ppo"
-    """A built-in algorithm, or your own as `MODULE:ATTRIBUTE`."""
+    """`ppo`, `mmd`, `nfsp`, `dmc`, or your own as `MODULE:ATTRIBUTE`."""
     algorithm_options: dict[str, float] = Field(default={}, max_length=64)
     """Values for the options that the algorithm itself declares."""
     tables: Whole = Field(default=2048, ge=1, le=65536)
