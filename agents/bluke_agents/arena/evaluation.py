@@ -1,6 +1,7 @@
 """One agent against copies of one opponent."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
-from bluke_agents.arena.statistics import mean_of, rate_of
+from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
 from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name, versioned_name
 from bluke_env import Rules
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.kernel import evaluation_seeds, rules_with
+from bluke_env.kernel import Array, evaluation_seeds, rules_with
 
+MAX_AGENTS = 32
 MAX_DEALS = 1_000_000
 EVALUATION_FORMAT = 1
 
@@ -85,8 +87,13 @@ class Scoresheet:
         self._slips += results.slips
         self.deals = end
 
+    @property
+    def samples(self) -> Array:
+        """The margin, the share of wins and the share of bids made, by deal set."""
+        return self._samples[:, : self.deals]
+
     def summary(self, agent: str, against: str, seed: int) -> Evaluation:
-        margins, *shares = self._samples[:, : self.deals]
+        margins, *shares = self.samples
         margin, (wins, made) = mean_of(margins), map(rate_of, shares)
         return Evaluation(
             agent, against, len(self._slips), self.deals, seed,
@@ -94,6 +101,19 @@ class Scoresheet:
             *self._slips[0].tolist(), *self._slips[1:].sum(0).tolist(),
             versioned_name(agent), versioned_name(against),
         )  # fmt: skip
+
+
+def paired_differences(sheets: Sequence[tuple[str, Scoresheet]]) -> list[Entry]:
+    """Each agent's figures less each later one's, on the deal sets that both have played."""
+    entries, p_values = [], []
+    for (agent, first), (other, second) in itertools.combinations(sheets, 2):
+        differences = first.samples[:, : second.deals] - second.samples[:, : first.deals]
+        entry = {"agent": agent, "other": other, "deals": differences.shape[1]}
+        for name, samples in zip(("margin", "win_rate", "bids_made"), differences, strict=True):
+            entry |= mean_of(samples).named(name)
+        entries.append(entry)
+        p_values.append(p_value(differences[0]))
+    return [entry | {"told_apart": each} for entry, each in zip(entries, told_apart(p_values), strict=True)]
 
 
 def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluation:

@@ -1,58 +1,51 @@
 """A tournament's summary as CSV, and as one HTML page that needs no other file."""
 
-import csv
-import io
+import itertools
 from importlib.resources import files
 
 import jinja2
 
-from bluke_agents.arena.standings import Entry
+from bluke_agents.arena.markup import csv_text
+from bluke_agents.arena.standings import ranking
+from bluke_agents.arena.statistics import Entry
+from bluke_env import Rules
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FIGURES = ("margin", "win_rate", "rating")
 
 
 def tournament_csv(summary: Entry) -> str:
-    """A row for each ordered pair, with the first agent's rating."""
-    ratings = {entry["agent"]: entry for entry in summary["ratings"]}
-    text = io.StringIO()
-    writer = csv.writer(text)
-    columns = [f"{name}{part}" for name in _FIGURES for part in ("", "_low", "_high")]
-    writer.writerow(["agent", "against", "players", "deals", *columns, "told_apart", "format_version"])
+    """A row for each ordered pair, with the first agent's ratings."""
+    ratings = {entry["agent"]: entry for entry in ranking(summary)}
+    unclear = set(map(frozenset, summary["not_told_apart"]))
+    header = ["agent", "against", "players", "deals", *_cells({}, *_FIGURES), "told_apart", "format_version"]
+    header += _cells({}, "nash_rating")
+    rows = []
     for pair in summary["pairs"]:
-        entry, names = ratings.get(pair["agent"], {}) | pair, [pair["agent"], pair["against"]]
-        figures = [
-            each for name in _FIGURES for each in (entry.get(name), *entry.get(f"{name}_ci95", ("", "")))
-        ]
-        told_apart = sorted(names) not in map(sorted, summary["not_told_apart"])
-        counts = [summary["rules"]["num_players"], pair["deals"]]
-        writer.writerow([*map(_as_text, names), *counts, *figures, told_apart, summary["format_version"]])
-    return text.getvalue()
+        row = pair | _cells(ratings[pair["agent"]] | pair, *_FIGURES, "nash_rating")
+        row["players"], row["format_version"] = summary["rules"]["num_players"], summary["format_version"]
+        row["told_apart"] = {pair["agent"], pair["against"]} not in unclear
+        rows.append([row[name] for name in header])
+    return csv_text([header, *rows])
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return (
-        f"'{name}" if name.startswith(_FORMULA_STARTS) or name.lstrip().startswith(_FORMULA_STARTS) else name
-    )
+def _cells(entry: Entry, *names: str) -> Entry:
+    cells = {}
+    for name in names:
+        cells[name] = entry.get(name)
+        cells[f"{name}_low"], cells[f"{name}_high"] = entry.get(f"{name}_ci95", (None, None))
+    return cells
 
 
 def tournament_html(summary: Entry) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    bids = itertools.chain(*summary["bids"].values())
     return template.render(
         summary,
-        ranked=[entry["agent"] for entry in summary["ratings"]] or summary["agents"],
+        ranking=ranking(summary),
+        standard_hands=tuple(summary["rules"]["hand_sizes"]) == Rules().hand_sizes,
+        played=[entry["deals"] for entry in itertools.chain(summary["pairs"], *summary["mixed_tables"])],
         cells={(pair["agent"], pair["against"]): pair for pair in summary["pairs"]},
         widest=max([1.0, *(abs(pair["margin"]) for pair in summary["pairs"])]),
-        most_tricks=max(
-            [
-                1.0,
-                *(
-                    max(row["mean_bid"], row["mean_tricks"])
-                    for rows in summary["bids"].values()
-                    for row in rows
-                ),
-            ]
-        ),
+        most_tricks=max([1.0, *(max(row["mean_bid"], row["mean_tricks"]) for row in bids)]),
     )

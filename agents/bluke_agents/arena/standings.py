@@ -3,21 +3,20 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
 from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results
-from bluke_agents.arena.statistics import Estimate, bootstrap_means, rate_of
+from bluke_agents.arena.ratings import Pair, least_squares_ratings, nash_ratings
+from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
 from bluke_agents.arena.tournament import Lineup, Tournament
 from bluke_agents.specs import versioned_name
 from bluke_env.kernel import Array, bid_made
 
 TOURNAMENT_FORMAT = 1
 
-Entry = dict[str, Any]
-_Pairings = dict[tuple[int, int], tuple[Results, int]]  # (agent, opponents) to their results and its place
+_Pairings = dict[Pair, tuple[Results, int]]  # (agent, opponents) to their results and its place
 
 
 def summarize_tournament(tournament: Tournament) -> Entry:
@@ -28,6 +27,7 @@ def summarize_tournament(tournament: Tournament) -> Entry:
             pairings[lineup[0], lineup[1]] = played, 0
             if len(lineup) == 2:
                 pairings[lineup[1], lineup[0]] = played, 1
+    leads = _leads(pairings)
     return {
         "format_version": TOURNAMENT_FORMAT,
         "rules": asdict(tournament.rules),
@@ -36,9 +36,10 @@ def summarize_tournament(tournament: Tournament) -> Entry:
         "agents": names,
         "agent_versions": dict(zip(names, map(versioned_name, tournament.specs), strict=True)),
         "errors": tournament.errors,
+        "nash_ratings": _nash_ratings(leads, names),
         "ratings": _ratings(results, names),
         "pairs": [_pair(names[a], names[b], *pairings[a, b]) for a, b in sorted(pairings)],
-        "not_told_apart": _not_told_apart(pairings, names),
+        "not_told_apart": _not_told_apart(pairings, leads, names),
         "mixed_tables": [
             _mixed(lineup, each, names) for lineup, each in results.items() if len({*lineup}) > 2
         ],
@@ -47,16 +48,9 @@ def summarize_tournament(tournament: Tournament) -> Entry:
     }
 
 
-def _figure(name: str, estimate: Estimate) -> Entry:
-    return {name: estimate.value, f"{name}_ci95": estimate.interval}
-
-
 def _place_figures(results: Results, place: int) -> Entry:
-    wins = results.wins[:, place]
-    margin, win_rate = bootstrap_means(np.column_stack([results.margins[:, place], wins]))
-    # Resampling sees no doubt in an unbroken run of wins or losses.
-    win_rate = rate_of(wins) if win_rate.value in (0, 1) else win_rate
-    return {"deals": len(wins), **_figure("margin", margin), **_figure("win_rate", win_rate)}
+    margin, win_rate = mean_of(results.margins[:, place]), rate_of(results.wins[:, place])
+    return {"deals": len(results.scores), **margin.named("margin"), **win_rate.named("win_rate")}
 
 
 def _pair(agent: str, against: str, results: Results, place: int) -> Entry:
@@ -67,35 +61,41 @@ def _mixed(lineup: Lineup, results: Results, names: Sequence[str]) -> list[Entry
     return [{"agent": names[agent], **_place_figures(results, place)} for place, agent in enumerate(lineup)]
 
 
-def _not_told_apart(pairings: _Pairings, names: Sequence[str]) -> list[list[str]]:
-    """The pairs in which neither does clearly better against the other than the other does in return."""
-    pairs = []
-    for a, b in itertools.combinations(range(len(names)), 2):
-        if (a, b) in pairings and (b, a) in pairings:
+def _leads(pairings: _Pairings) -> dict[Pair, Array]:
+    """On each deal set, half of one agent's margin against the other less the other's in return."""
+    leads = {}
+    for a, b in pairings:
+        if a < b and (b, a) in pairings:
             there, back = (results.margins[:, place] for results, place in (pairings[a, b], pairings[b, a]))
-            shared = min(len(there), len(back))
-            if not bootstrap_means((there[:shared] - back[:shared])[:, None])[0].excludes_zero:
-                pairs.append([names[a], names[b]])
-    return pairs
+            leads[a, b] = (there[: len(back)] - back[: len(there)]) / 2
+    return leads
+
+
+def _not_told_apart(pairings: _Pairings, leads: dict[Pair, Array], names: Sequence[str]) -> list[list[str]]:
+    clear = set(itertools.compress(leads, told_apart([p_value(each) for each in leads.values()])))
+    return [[names[a], names[b]] for a, b in sorted({(min(pair), max(pair)) for pair in pairings} - clear)]
+
+
+def _nash_ratings(leads: dict[Pair, Array], names: Sequence[str]) -> list[Entry]:
+    entries = [
+        {"agent": names[agent], **rating.named("nash_rating"), "weight": weight}
+        for agent, (rating, weight) in nash_ratings(leads).items()
+    ]
+    return sorted(entries, key=lambda entry: (-entry["nash_rating"], -entry["weight"]))
 
 
 def _ratings(results: dict[Lineup, Results], names: Sequence[str]) -> list[Entry]:
-    """Least squares on "a seat's margin is its rating less the mean of the others'", summing to 0.
+    ratings = least_squares_ratings({lineup: each.margins for lineup, each in results.items()})
+    entries = [{"agent": names[agent], **rating.named("rating")} for agent, rating in ratings.items()]
+    return sorted(entries, key=lambda entry: -entry["rating"])
 
-    The fit is linear, so each deal set gives ratings of its own, and those are what is resampled.
-    """
-    deals = max((len(each.scores) for each in results.values()), default=0)
-    complete = {lineup: each for lineup, each in results.items() if len(each.scores) == deals}
-    if not complete:
-        return []
-    design = []
-    for lineup in complete:
-        seated = np.eye(len(names))[list(lineup)]
-        design.append(seated - (seated.sum(0) - seated) / (len(lineup) - 1))
-    margins = np.hstack([each.margins for each in complete.values()])
-    estimates = bootstrap_means(margins @ np.linalg.pinv(np.vstack(design), rcond=1e-9).T)
-    rated = sorted({*itertools.chain(*complete)}, key=lambda agent: -estimates[agent].value)
-    return [{"agent": names[agent], **_figure("rating", estimates[agent])} for agent in rated]
+
+def ranking(summary: Entry) -> list[Entry]:
+    """Each agent with whichever ratings it has, best first by Nash averaging."""
+    entries: dict[str, Entry] = {}
+    for entry in (*summary["nash_ratings"], *summary["ratings"], *({"agent": n} for n in summary["agents"])):
+        entries.setdefault(entry["agent"], {}).update(entry)
+    return list(entries.values())
 
 
 def _slips(results: dict[Lineup, Results], names: Sequence[str], kind: int) -> dict[str, int]:

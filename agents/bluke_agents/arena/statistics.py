@@ -1,13 +1,15 @@
 """Means with 95% intervals. The unit is the deal set: its matches share cards, so they count once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from bluke_env.kernel import Array
 
-_RESAMPLES = 2000
+Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,15 +22,17 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         return self.low, self.high
 
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
+    def named(self, name: str) -> Entry:
+        return {name: self.value, f"{name}_ci95": self.interval}
+
+
+def half_width(samples: Array) -> Array:
+    """Of Student's t interval for the mean of each column. It needs two rows or more."""
+    return stdtrit(len(samples) - 1, 0.975) * np.std(samples, axis=0, ddof=1) / np.sqrt(len(samples))
 
 
 def mean_of(samples: Array) -> Estimate:
-    """Student's t interval, for two samples or more."""
-    mean, count = float(np.mean(samples)), len(samples)
-    spread = float(stdtrit(count - 1, 0.975) * np.std(samples, ddof=1) / np.sqrt(count))
+    mean, spread = float(np.mean(samples)), float(half_width(samples))
     return Estimate(mean, mean - spread, mean + spread)
 
 
@@ -46,19 +50,18 @@ def rate_of(shares: Array) -> Estimate:
     return Estimate(rate, min(max(centre - spread, 0.0), rate), max(min(centre + spread, 1.0), rate))
 
 
-def bootstrap_means(samples: Array, seed: int = 0) -> list[Estimate]:
-    """A percentile bootstrap for the mean of each column, resampling the rows.
+def told_apart(p_values: Sequence[float]) -> list[bool]:
+    """Holm's method: over all these tests, the chance of any false claim is at most 5%."""
+    chances = np.array(p_values)
+    order = np.argsort(chances)
+    are_clear = np.empty(len(chances), bool)
+    are_clear[order] = np.logical_and.accumulate(chances[order] * np.arange(len(chances), 0, -1) < 0.05)
+    return are_clear.tolist()
 
-    Plain percentiles are too narrow on few samples, so they are moved out to match Student's t.
-    """
-    rng, count = np.random.default_rng(seed), len(samples)
-    tail = float(ndtr(-stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1))))
-    at_once = max(2**21 // samples.size, 1)
-    means = np.concatenate(
-        [
-            samples[rng.integers(count, size=(min(at_once, _RESAMPLES - done), count))].mean(1)
-            for done in range(0, _RESAMPLES, at_once)
-        ]
-    )
-    lows, highs = np.quantile(means, [tail, 1 - tail], axis=0)
-    return [Estimate(*map(float, each)) for each in zip(samples.mean(0), lows, highs, strict=True)]
+
+def p_value(samples: Array) -> float:
+    """Student's t test of a mean of 0. Equal samples give it no spread to go by, and get the sign test."""
+    count, mean, deviation = len(samples), abs(np.mean(samples)), np.std(samples, ddof=1)
+    if deviation < 1e-9:
+        return 1.0 if mean < 1e-9 else 2.0 ** (1 - count)
+    return 2 * float(stdtr(count - 1, -mean / deviation * np.sqrt(count)))

@@ -6,6 +6,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import re
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bluke_agents.arena.evaluation import MAX_AGENTS
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.interrupts import uninterrupted
 from bluke_agents.notices import note_other_rules, noticed
@@ -22,10 +24,11 @@ from bluke_env import BlukeError, Record, Rules
 from bluke_env.errors import checked_integer, checked_seed
 from bluke_env.kernel import Array, evaluation_seeds
 
-MAX_AGENTS = 32
 MAX_DEALS = 100_000
 MAX_WORKERS = 1024
 MAX_MIXED_TABLES = 24
+
+_POSITION = re.compile(r" \(hand \d+, seat .*")
 
 Lineup = tuple[int, ...]  # indices of agents, clockwise
 _Job = tuple[Lineup, Array]
@@ -43,7 +46,13 @@ def lineups(agents: int, players: int) -> list[Lineup]:
     groups = groups or [(*range(agents), twice) for twice in range(agents)]
     groups = sorted(random.Random(0).sample(groups, min(len(groups), MAX_MIXED_TABLES // 2)))
     # It matters who sits on whose left, so each group plays both ways round.
-    return alone + [order for group in groups for order in (group, group[::-1])]
+    return alone + [order for group in groups for order in _both_ways(group)]
+
+
+def _both_ways(group: Lineup) -> list[Lineup]:
+    """Every rotation is played anyway, so a mirror image that is a rotation is the same table."""
+    rotations = (group[start:] + group[:start] for start in range(len(group)))
+    return [group] if group[::-1] in rotations else [group, group[::-1]]
 
 
 @dataclass
@@ -112,12 +121,17 @@ class Tournament:
                             advance(len(outcome.scores))
                         elif self._jobs[job][0] not in broken:
                             broken.add(self._jobs[job][0])
-                            self.errors.append(outcome)
+                            self._note_error(outcome)
                     self._collect()
         except BrokenProcessPool:
             self.errors.append("a worker process died: an agent may have crashed it or run out of memory")
         finally:
             self._collect(to_the_end=True)
+
+    def _note_error(self, error: str) -> None:
+        """An agent fails at each of its tables, in some position or other: one example is enough."""
+        if _POSITION.sub("", error) not in (_POSITION.sub("", each) for each in self.errors):
+            self.errors.append(error)
 
     def _collect(self, to_the_end: bool = False) -> None:
         """Take in finished jobs in their own order, whichever process was first."""

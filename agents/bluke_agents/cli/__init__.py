@@ -15,10 +15,11 @@ __all__ = ["main"]
 
 COMMANDS = {
     "train": "train an agent by self-play",
-    "evaluate": "play an agent against an opponent on duplicate deals",
+    "plot": "draw the logged figures of runs, with intervals over seeds",
+    "evaluate": "play agents against an opponent on duplicate deals",
     "tournament": "rate any number of agents against each other",
     "exploit": "measure how much a best response gains against an agent",
-    "benchmark": "run the fixed suite of tasks on an agent",
+    "benchmark": "run a fixed suite of tasks on an agent, or compare results",
     "speed": "measure the environments beside their peers",
     "play": "play against agents in the terminal",
     "serve": "play against agents, and step through records, in a browser",

@@ -15,6 +15,8 @@ from rich.table import Column, Table
 from bluke_agents.arena.evaluation import Evaluation
 from bluke_env.errors import harmless
 
+FIGURES = ("Margin", "Wins %", "Bids made %")
+
 
 def say(*lines: str) -> None:
     print(*map(harmless, lines), sep="\n", flush=True)
@@ -76,22 +78,30 @@ def percent(value: float, interval: Sequence[float]) -> str:
     return f"{100 * value:.1f} [{100 * interval[0]:.1f}, {100 * interval[1]:.1f}]"
 
 
-def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
-    rows = (
-        (
-            each.against_version or each.against,
-            each.players,
-            signed(each.margin, each.margin_ci95),
-            percent(each.win_rate, each.win_rate_ci95),
-            percent(each.bids_made, each.bids_made_ci95),
-        )
-        for each in evaluations
+def figures_of(evaluation: Evaluation) -> tuple[str, str, str]:
+    return (
+        signed(evaluation.margin, evaluation.margin_ci95),
+        percent(evaluation.win_rate, evaluation.win_rate_ci95),
+        percent(evaluation.bids_made, evaluation.bids_made_ci95),
     )
+
+
+def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
+    rows = ((each.against_version or each.against, each.players, *figures_of(each)) for each in evaluations)
     heading = f"{title}: {evaluations[0].deals:,} deal sets, with 95% intervals"
-    print_table(heading, ["Against", "Players", "Margin", "Wins %", "Bids made %"], rows)
+    print_table(heading, ["Against", "Players", *FIGURES], rows)
+    print_slips_of(evaluations)
+
+
+def print_slips_of(evaluations: Iterable[Evaluation]) -> None:
     for each in evaluations:
         print_slips(each.agent, each.retries, each.fallbacks)
         print_slips(each.against, each.against_retries, each.against_fallbacks)
+
+
+def print_not_told_apart(pairs: Iterable[Sequence[str]]) -> None:
+    for first, second in pairs:
+        say(f"{first} and {second} cannot be told apart on these deals.")
 
 
 def print_slips(agent: str, retries: int, fallbacks: int) -> None:

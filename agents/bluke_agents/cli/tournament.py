@@ -4,9 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bluke_agents.arena.exports import tournament_csv, tournament_html
-from bluke_agents.arena.standings import Entry, summarize_tournament
+from bluke_agents.arena.standings import ranking, summarize_tournament
+from bluke_agents.arena.statistics import Entry
 from bluke_agents.arena.tournament import Tournament
-from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, say, signed
+from bluke_agents.cli.display import (
+    json_text,
+    percent,
+    print_not_told_apart,
+    print_slips,
+    print_table,
+    progress_bar,
+    say,
+    signed,
+)
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_agents.specs import files_of
 from bluke_env import BlukeError
@@ -77,23 +87,39 @@ def _print_summary(summary: Entry) -> None:
             percent(entry["win_rate"], entry["win_rate_ci95"]),
         ]
 
+    _print_ratings(summary)
     pairs = [[pair["agent"], pair["against"], pair["deals"], *figures(pair)] for pair in summary["pairs"]]
     title = f"One seat against the rest, {summary['rules']['num_players']} players, with 95% intervals"
     print_table(title, ["Agent", "Against", "Deals", "Margin", "Wins %"], pairs, text_columns=2)
     if summary["mixed_tables"]:
         tables = enumerate(summary["mixed_tables"], start=1)
-        seats = [[number, entry["agent"], *figures(entry)] for number, table in tables for entry in table]
-        print_table("Mixed tables, clockwise", ["Table", "Agent", "Margin", "Wins %"], seats, text_columns=2)
-    ratings = [
-        [entry["agent"], signed(entry["rating"], entry["rating_ci95"])] for entry in summary["ratings"]
-    ]
-    print_table("Ratings, in points a match", ["Agent", "Rating"], ratings)
-    for first, second in summary["not_told_apart"]:
-        say(f"{first} and {second} cannot be told apart on these deals.")
+        seats = [
+            [number, seat["agent"], seat["deals"], *figures(seat)] for number, each in tables for seat in each
+        ]
+        header = ["Table", "Agent", "Deals", "Margin", "Wins %"]
+        print_table("Mixed tables, clockwise", header, seats, text_columns=2)
+    print_not_told_apart(summary["not_told_apart"])
     for name, version in summary["agent_versions"].items():
         if not name.startswith(version):
             say(f"{name} is {version}.")
         print_slips(name, summary["retries"][name], summary["fallbacks"][name])
+
+
+def _print_ratings(summary: Entry) -> None:
+    def rating(entry: Entry, name: str) -> str:
+        return signed(entry[name], entry[f"{name}_ci95"]) if name in entry else "unrated"
+
+    rows = [
+        [
+            entry["agent"],
+            rating(entry, "nash_rating"),
+            f"{100 * entry['weight']:.0f}" if "weight" in entry else "",
+            rating(entry, "rating"),
+        ]
+        for entry in ranking(summary)
+    ]
+    title = "Ratings in points a match, against the mixture of agents that none beats, with 95% intervals"
+    print_table(title, ["Agent", "Nash rating", "Mixture %", "Least squares"], rows)
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -1,0 +1,83 @@
+"""Two ways to rate a tournament's agents, both in points a match."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linprog
+
+from bluke_agents.arena.statistics import Estimate, half_width, mean_of
+from bluke_env.kernel import Array
+
+Pair = tuple[int, int]
+
+
+class NashRating(NamedTuple):
+    rating: Estimate
+    weight: float  # in the equilibrium
+
+
+def nash_ratings(leads: Mapping[Pair, Array]) -> dict[int, NashRating]:
+    """Nash averaging (arXiv 1806.02643): each agent's lead over the mixture of agents that none beats.
+
+    `leads[a, b]` is the lead of a over b on each deal set.
+    """
+    agents = _who_all_met(leads)
+    means, spreads = np.zeros((2, len(agents), len(agents)))
+    for (a, b), samples in leads.items():
+        if a in agents and b in agents:
+            row, column = agents.index(a), agents.index(b)
+            means[row, column], means[column, row] = samples.mean(), -samples.mean()
+            spreads[row, column] = spreads[column, row] = half_width(samples)
+    if not agents:
+        return {}
+    weights, least, most = _equilibrium(means), means - spreads, means + spreads
+    ratings = {}
+    for row, agent in enumerate(agents):
+        value = 0.0 if weights[row] else min(float(means[row] @ weights), 0.0)
+        # The equilibrium is in doubt too, so the interval spans every mixture that no agent clearly beats.
+        low = float(least[row] @ _unbeaten_mixture(least, favouring=-least[row]))
+        high = float(most[row] @ _unbeaten_mixture(least, favouring=most[row]))
+        estimate = Estimate(value, min(value, low), max(value, min(0.0, high)))
+        ratings[agent] = NashRating(estimate, float(weights[row]))
+    return ratings
+
+
+def _who_all_met(pairs: Iterable[Pair]) -> list[int]:
+    """Drop the agent that met the fewest others, until all who are left have met."""
+    met = set(map(frozenset, pairs))
+    agents = sorted(set().union(*met))
+    while not met.issuperset(map(frozenset, itertools.combinations(agents, 2))):
+        agents.remove(min(agents[::-1], key=lambda agent: sum({agent, other} in met for other in agents)))
+    return agents
+
+
+def _equilibrium(leads: Array) -> Array:
+    """Copies of an agent share one weight. If exact ties leave many equilibria, the extremes are averaged."""
+    _, firsts, kinds, copies = np.unique(leads.round(9), True, True, True, axis=0)
+    distinct = leads[np.ix_(firsts, firsts)]
+    extremes = np.array([_unbeaten_mixture(distinct, favouring=agent) for agent in np.eye(len(firsts))])
+    weights = extremes[extremes.diagonal() > 1e-9].mean(0)
+    return (np.where(weights > 1e-9, weights, 0.0) / copies)[kinds]
+
+
+def _unbeaten_mixture(leads: Array, favouring: Array) -> Array:
+    """Of the mixtures over which no row has a lead, the one with the greatest `favouring @ mixture`."""
+    return linprog(-favouring, leads, np.zeros(len(leads)), np.ones((1, len(leads))), [1]).x
+
+
+def least_squares_ratings(margins: Mapping[tuple[int, ...], Array]) -> dict[int, Estimate]:
+    """The fit of "a seat's margin is its rating less the mean of the others'", summing to 0.
+
+    `margins[lineup]` is by deal set and place. The fit is linear, so each deal set has ratings of its own.
+    """
+    if not margins:
+        return {}
+    deals = max(map(len, margins.values()))
+    complete = {lineup: each for lineup, each in margins.items() if len(each) == deals}
+    agents = sorted({*itertools.chain(*complete)})
+    seatings = (np.equal.outer(lineup, agents).astype(float) for lineup in complete)
+    design = np.vstack([seated - (seated.sum(0) - seated) / (len(seated) - 1) for seated in seatings])
+    ratings = np.linalg.pinv(design, rcond=1e-9) @ np.hstack(list(complete.values())).T
+    return dict(zip(agents, map(mean_of, ratings), strict=True))
