@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_1samp
 
 from bluke_agents import evaluate, make_agent
+from bluke_agents.arena.evaluation import duel
 from bluke_agents.arena.matches import Results, play_deal_sets
-from bluke_agents.arena.statistics import bootstrap_means, mean_of, rate_of
+from bluke_agents.arena.statistics import mean_of, p_value, rate_of, told_apart
 from bluke_agents.specs import make_batch_agent
 from bluke_env import Game, Rules, read_records
 from bluke_env.tables import evaluation_seeds
@@ -55,11 +57,7 @@ def test_95_percent_intervals_cover_about_95_percent(deals):
     trials, lineup = 600, [make_batch_agent(spec) for spec in ("heuristic", "random", "random")]
     results = play_deal_sets(Rules(3, [3, 4]), lineup, evaluation_seeds(deals, trials * deals))
     margins, wins = results.margins[:, 0], results.wins[:, 0]
-    for samples, method in [
-        (margins, mean_of),
-        (wins, rate_of),
-        (margins, lambda each: bootstrap_means(each[:, None])[0]),
-    ]:
+    for samples, method in [(margins, mean_of), (wins, rate_of)]:
         estimates = [method(trial) for trial in samples.reshape(trials, deals)]
         assert 0.925 <= np.mean([each.low <= samples.mean() <= each.high for each in estimates]) <= 0.975
 
@@ -113,3 +111,39 @@ def test_deal_sets_finished_before_an_agents_error_are_reported(bluke):
     result = bluke("evaluate", "guests:Tiring", "--players", 2, "--hand-sizes", 4, "--json")
     assert (result.status, json.loads(result.out)["deals"]) == (1, 16)
     assert "ZeroDivisionError" in result.err
+
+
+def test_several_agents_get_their_own_figures_and_their_paired_differences(bluke):
+    agents, rules = ["heuristic", "guests:Lowest", "heuristic:blukes=late"], Rules(2, [6])
+    command = ["evaluate", *agents, "--against", "random", "--players", 2, "--hand-sizes", 6, "--deals", 40]
+    result = json.loads(bluke(*command, "--json", "--records", "all.jsonl").out)
+    alone = [evaluate(agent, "random", deals=40, **vars(rules)).margin_ci95 for agent in agents]
+    assert [tuple(each["margin_ci95"]) for each in result["evaluations"]] == alone
+    assert len(list(read_records("all.jsonl"))) == 3 * 40 * 2
+
+    first, second = (Results.joined(list(duel(agent, "random", rules, 40, 0))) for agent in agents[:2])
+    clear, twins, _ = result["differences"]
+    assert (clear["agent"], clear["other"], clear["told_apart"]) == (*agents[:2], True)
+    expected = ttest_1samp(first.margins[:, 0] - second.margins[:, 0], 0).confidence_interval()
+    assert clear["margin_ci95"] == pytest.approx(list(expected))
+    assert clear["win_rate"] == pytest.approx(first.wins[:, 0].mean() - second.wins[:, 0].mean())
+    assert (twins["margin_ci95"], twins["told_apart"]) == ([0, 0], False)
+    printed = bluke(*command).out
+    assert f"{clear['margin']:+.1f} [{expected.low:+.1f}, {expected.high:+.1f}]" in printed
+    assert printed.endswith("\nheuristic and heuristic:blukes=late cannot be told apart on these deals.\n")
+
+
+def test_after_an_error_the_differences_cover_the_deals_that_both_played(bluke):
+    flags = ["--players", 2, "--hand-sizes", 4, "--json"]
+    result = json.loads(bluke("evaluate", "guests:Tiring", "guests:Lowest", "random", *flags).out)
+    assert [each["deals"] for each in result["evaluations"]] == [16, 16, 200]
+    assert [each["deals"] for each in result["differences"]] == [16, 16, 16]
+
+
+def test_telling_apart_allows_for_the_number_of_pairs():
+    assert told_apart([0.04]) == [True]
+    assert told_apart([0.04, 0.001, 0.03]) == [False, True, False]
+    assert told_apart([0.04, 0.001, 0.02]) == [True, True, True]
+    samples = np.array([3.0, -1.0, 4.0, 1.5])
+    assert p_value(-samples) == pytest.approx(ttest_1samp(samples, 0).pvalue)
+    assert (p_value(np.zeros(9)), p_value(np.ones(2))) == (1, 0.5)

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import re
 import shutil
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import guests
+from bluke_agents import evaluate
 from bluke_agents.arena.tournament import lineups
 from bluke_env import read_records
 from helpers import DATA
@@ -24,6 +27,13 @@ def test_lineups_meet_every_pair_both_ways_and_mix_the_tables():
     assert len(lineups(32, 4)) == 32 * 31 + 24
 
 
+@pytest.mark.parametrize(("agents", "players", "tables"), [(3, 3, 8), (3, 4, 11), (4, 4, 14), (5, 3, 40)])
+def test_no_table_is_a_rotation_of_another(agents, players, tables):
+    found = lineups(agents, players)
+    distinct = {min(each[start:] + each[:start] for start in range(players)) for each in found}
+    assert len(found) == len(distinct) == tables
+
+
 def test_ratings_order_the_agents_and_equals_are_not_told_apart(bluke):
     agents = ["random", "heuristic", "heuristic", "guests:Seeded", "--players", 3]
     result = summary(bluke, *agents, "--workers", 1)
@@ -31,6 +41,7 @@ def test_ratings_order_the_agents_and_equals_are_not_told_apart(bluke):
     assert sum(entry["rating"] for entry in result["ratings"]) == pytest.approx(0, abs=1e-9)
     assert result["not_told_apart"] == [["random", "guests:Seeded"], ["heuristic #1", "heuristic #2"]]
     assert (len(result["pairs"]), len(result["mixed_tables"])) == (12, 8)
+    assert [(each["nash_rating"], each["weight"]) for each in result["nash_ratings"][:2]] == [(0, 0.5)] * 2
     assert summary(bluke, *agents, "--workers", 2) == result
 
 
@@ -38,6 +49,10 @@ def test_with_two_agents_the_ratings_differ_by_the_margin(bluke):
     result = summary(bluke, "heuristic", "random", "--players", 2, "--records", "all.jsonl")
     best, worst = result["ratings"]
     assert best["rating"] - worst["rating"] == pytest.approx(result["pairs"][0]["margin"])
+    losing = result["nash_ratings"][1]
+    assert losing["nash_rating_ci95"] == pytest.approx(result["pairs"][1]["margin_ci95"])
+    alone = evaluate("heuristic", "random", deals=24, num_players=2, hand_sizes=[5, 6])
+    assert result["pairs"][0]["margin_ci95"] == pytest.approx(alone.margin_ci95)
     records = list(read_records("all.jsonl"))
     bids = [record.game.score_sheet[1].bids[record.players.index("random")] for record in records]
     assert result["bids"]["random"][1]["mean_bid"] == pytest.approx(sum(bids) / 48)
@@ -57,7 +72,34 @@ def test_two_files_of_one_name_stay_apart_and_names_stay_text(bluke):
     page = Path("out.html").read_text()
     assert "&lt;img src=x&gt;" in page
     assert not re.search(r"<img|<script|<link|https?:", page)
-    assert page.count("<svg") == page.count("hsl(") == 2
+    assert page.count("<svg") == page.count('<td style="background: hsl(') == 2
+
+
+def test_the_report_of_a_broken_tournament_says_what_was_played(bluke, monkeypatch):
+    moves = itertools.count()
+
+    def stopped(view):
+        if next(moves) == 240:
+            raise KeyboardInterrupt
+        return view.legal_actions[0]
+
+    def raiser(view):
+        return view.legal_actions[0] if view.phase == "bid" else 1 / 0
+
+    monkeypatch.setattr(guests, "function", stopped)
+    monkeypatch.setattr(guests, "raiser", raiser)
+    agents = ["guests:raiser", "heuristic", "random", "guests:function", "--players", 2, "--workers", 1]
+    flags = ["--hand-sizes", 4, "--set-penalty", "shortfall", "--csv", "csv", "--html", "html"]
+    printed = bluke("tournament", *agents, *flags, "--deals", 40).out
+    assert re.search(r"guests:raiser +unrated +unrated", printed)
+    page = Path("html").read_text("utf-8")
+    assert page.count("raised") == page.count("interrupted") == 1
+    assert "each played 16 to 40 deal sets" in page
+    assert sorted(re.findall(r"<small>(\d+) deal sets", page)) == ["16", "16", "40", "40"]
+    assert re.findall("<code>(.*?)</code>", page)[1:3] == ["hand_sizes=4", "set_penalty=shortfall"]
+    with Path("csv").open() as file:
+        rated = {row["agent"]: row["nash_rating"] for row in csv.DictReader(file)}
+    assert (rated["heuristic"], rated["guests:function"]) == ("0.0", "")
 
 
 @pytest.mark.parametrize("workers", [1, 2])

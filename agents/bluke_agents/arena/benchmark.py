@@ -10,7 +10,8 @@ from typing import Self
 
 from bluke_agents.agent import SLIPS
 from bluke_agents.arena.best_response import exploitability
-from bluke_agents.arena.evaluation import Evaluation, Scoresheet, duel
+from bluke_agents.arena.evaluation import Evaluation, duel, summarize
+from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.specs import make_agent, versioned_name
 from bluke_env import Rules, __version__
@@ -86,11 +87,11 @@ def run_task(spec: str, task: Task, advance: Callable[[int], None]) -> Entry:
 
 
 def _play(spec: str, task: Task, advance: Callable[[int], None]) -> Entry:
-    scoresheet = Scoresheet(task.deals, task.rules.num_players)
+    batches = []
     for batch in duel(spec, task.opponent, task.rules, task.deals, task.seed):
-        scoresheet.add(batch)
+        batches.append(batch)
         advance(len(batch.scores) * task.rules.num_moves)
-    return asdict(scoresheet.summary(spec, task.opponent, task.seed))
+    return asdict(summarize(Results.joined(batches), spec, task.opponent, task.seed))
 
 
 def _solve(spec: str, task: Task, advance: Callable[[int], None]) -> Entry:

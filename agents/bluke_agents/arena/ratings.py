@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog
+from scipy.sparse import block_diag
 
 from bluke_agents.arena.statistics import Estimate, half_width, mean_of
 from bluke_env.kernel import Array
@@ -24,24 +25,21 @@ def nash_ratings(leads: Mapping[Pair, Array]) -> dict[int, NashRating]:
     `leads[a, b]` is the lead of a over b on each deal set.
     """
     agents = _who_all_met(leads)
+    if not agents:
+        return {}
     means, spreads = np.zeros((2, len(agents), len(agents)))
     for (a, b), samples in leads.items():
         if a in agents and b in agents:
             row, column = agents.index(a), agents.index(b)
             means[row, column], means[column, row] = samples.mean(), -samples.mean()
             spreads[row, column] = spreads[column, row] = half_width(samples)
-    if not agents:
-        return {}
     weights, least, most = _equilibrium(means), means - spreads, means + spreads
-    ratings = {}
-    for row, agent in enumerate(agents):
-        value = 0.0 if weights[row] else min(float(means[row] @ weights), 0.0)
-        # The equilibrium is in doubt too, so the interval spans every mixture that no agent clearly beats.
-        low = float(least[row] @ _unbeaten_mixture(least, favouring=-least[row]))
-        high = float(most[row] @ _unbeaten_mixture(least, favouring=most[row]))
-        estimate = Estimate(value, min(value, low), max(value, min(0.0, high)))
-        ratings[agent] = NashRating(estimate, float(weights[row]))
-    return ratings
+    values = np.where(weights > 0, 0.0, np.minimum(means @ weights, 0))
+    # The equilibrium is in doubt too, so an interval spans every mixture that no agent clearly beats.
+    worst, best = np.split(_unbeaten_mixtures(least, np.vstack([-least, most])), 2)
+    lows, highs = np.minimum(np.vecdot(least, worst), values), np.vecdot(most, best).clip(values, 0)
+    estimates = map(Estimate, values.tolist(), lows.tolist(), highs.tolist())
+    return dict(zip(agents, map(NashRating, estimates, weights.tolist()), strict=True))
 
 
 def _who_all_met(pairs: Iterable[Pair]) -> list[int]:
@@ -56,15 +54,16 @@ def _who_all_met(pairs: Iterable[Pair]) -> list[int]:
 def _equilibrium(leads: Array) -> Array:
     """Copies of an agent share one weight. If exact ties leave many equilibria, the extremes are averaged."""
     _, firsts, kinds, copies = np.unique(leads.round(9), True, True, True, axis=0)
-    distinct = leads[np.ix_(firsts, firsts)]
-    extremes = np.array([_unbeaten_mixture(distinct, favouring=agent) for agent in np.eye(len(firsts))])
+    extremes = _unbeaten_mixtures(leads[np.ix_(firsts, firsts)], np.eye(len(firsts)))
     weights = extremes[extremes.diagonal() > 1e-9].mean(0)
     return (np.where(weights > 1e-9, weights, 0.0) / copies)[kinds]
 
 
-def _unbeaten_mixture(leads: Array, favouring: Array) -> Array:
-    """Of the mixtures over which no row has a lead, the one with the greatest `favouring @ mixture`."""
-    return linprog(-favouring, leads, np.zeros(len(leads)), np.ones((1, len(leads))), [1]).x
+def _unbeaten_mixtures(leads: Array, aims: Array) -> Array:
+    """For each aim, the mixture with the greatest `aim @ mixture` among those that no row leads."""
+    # As blocks of one linear program, since setting one up takes longer than solving it.
+    limits, sums = (block_diag([each] * len(aims)) for each in (leads, np.ones((1, len(leads)))))
+    return linprog(-aims.ravel(), limits, np.zeros(aims.size), sums, np.ones(len(aims))).x.reshape(aims.shape)
 
 
 def least_squares_ratings(margins: Mapping[tuple[int, ...], Array]) -> dict[int, Estimate]:
