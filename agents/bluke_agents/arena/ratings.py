@@ -38,7 +38,7 @@ def nash_ratings(leads: Mapping[Pair, Array]) -> dict[int, NashRating]:
     # The equilibrium is in doubt too, so an interval spans every mixture that no agent clearly beats.
     worst, best = np.split(_unbeaten_mixtures(least, np.vstack([-least, most])), 2)
     lows, highs = np.minimum(np.vecdot(least, worst), values), np.vecdot(most, best).clip(values, 0)
-    estimates = map(Estimate, values.tolist(), lows.tolist(), highs.tolist())
+    estimates = map(Estimate, *(np.round([values, lows, highs], 9) + 0.0).tolist())  # so that 0 has no sign
     return dict(zip(agents, map(NashRating, estimates, weights.tolist()), strict=True))
 
 
