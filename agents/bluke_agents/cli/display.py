@@ -56,7 +56,7 @@ def print_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1
 ) -> None:
     columns = (
-        Column(name, justify="left" if index < text_columns else "right", overflow="fold")
+        Column(harmless(name), justify="left" if index < text_columns else "right", overflow="fold")
         for index, name in enumerate(header)
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
