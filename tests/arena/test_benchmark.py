@@ -55,7 +55,7 @@ def test_the_result_holds_every_task_and_what_it_takes_to_repeat_it(bluke, monke
 
 def test_v1_solves_the_exact_task_for_those_who_can_take_it(bluke):
     flags = ["--suite", "v1", "--fraction", 0.005, "--out"]
-    assert re.search(r"exact-2p +best response +all +-0.35", bluke("benchmark", "heuristic", *flags, "a").out)
+    assert re.search(r"exact-2p +best-response +all +-0.35", bluke("benchmark", "heuristic", *flags, "a").out)
     result = json.loads(Path("a").read_text())
     match, *_, exact = result["tasks"]
     assert (result["suite"], result["complete"], result["fraction"]) == (V1, False, 0.005)

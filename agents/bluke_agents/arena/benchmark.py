@@ -18,7 +18,7 @@ from bluke_env import Rules, __version__
 from bluke_env.kernel import RULES_VERSION
 
 RESULT_FORMAT = 1
-BEST_RESPONSE = "best response"
+BEST_RESPONSE = "best-response"
 
 # Those of v0.
 SUITE = "bluke-suite-v0"
