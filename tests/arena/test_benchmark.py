@@ -28,7 +28,7 @@ def suite_digest(tasks):
 
 def test_the_suites_deals_and_its_opponents_play_are_pinned():
     assert (SUITE, suite_digest(TASKS)) == ("bluke-suite-v0", "f1307e532f70c18d")
-    assert suite_digest(SUITES[V1][:-1]) == "DIGEST"
+    assert suite_digest(SUITES[V1][:-1]) == "5d36089fd5a1ce73"
 
 
 def test_v0_gives_what_it_first_gave(bluke):

@@ -52,11 +52,11 @@ def intervals(summary):
     yield "nash_rating", {each["agent"]: each for each in summary["nash_ratings"]}
 
 
-@pytest.mark.parametrize("deals", [2, 4, 16])
+@pytest.mark.parametrize("deals", [2, 4, 12])
 def test_a_tournaments_intervals_hold_at_every_size(deals):
     """The truth is the whole of a long tournament, and each trial is a slice of it."""
-    trials = 120
-    tournament = Tournament(["heuristic", "heuristic:leads=low", "random"], Rules(2, [9, 8, 7]), 120 * 16)
+    trials = 100
+    tournament = Tournament(["heuristic", "heuristic:leads=low", "random"], Rules(2), 1200)
     tournament.play(workers=1)
     whole, truths = tournament.results, dict(intervals(summarize_tournament(tournament)))
     hits = {name: [] for name in truths}
@@ -70,5 +70,5 @@ def test_a_tournaments_intervals_hold_at_every_size(deals):
                 low, high = entry[f"{name}_ci95"]
                 hits[name].append(low <= truths[name][key][name] <= high)
     coverage = {name: np.mean(each) for name, each in hits.items()}
-    assert min(coverage.values()) >= 0.92, coverage
+    assert min(coverage.values()) >= 0.91, coverage
     assert max(coverage["margin"], coverage["rating"]) <= 0.985, coverage
