@@ -1,27 +1,24 @@
 """A training run from start to finish: the clock, ratings, logs, checkpoints and Ctrl-C."""
 
 import contextlib
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.interrupts import PATIENCE_SECONDS, Interrupts
 from bluke_agents.learning.weights import check_versions, versions_of
 from bluke_agents.notices import warn
+from bluke_agents.tensors import one_torch_thread
 from bluke_agents.training.config_file import config_toml
 from bluke_agents.training.curve import draw_curve
-from bluke_agents.training.hardware import one_torch_thread
 from bluke_agents.training.keeper import Keeper
 from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.rating import Rater
 from bluke_agents.training.run_folder import CHECKPOINT_FORMAT, Row
 from bluke_agents.training.trainer import DivergedError, Trainer
 from bluke_env import BlukeError
-
-_RATING_SEED = 1  # the closing evaluation has seed 0, so the best weights are not chosen on its deals
 
 
 @dataclass
@@ -38,7 +35,7 @@ class Session:
     def __init__(self, plan: Plan, ranks: Ranks) -> None:
         self._plan, self._config, self._folder, self._ranks = plan, plan.config, plan.folder, ranks
         ranks.use(plan.config.device)
-        self._rival = plan.parts.agent(plan.config.rating_opponent)
+        self._rater = Rater(plan.config, plan.parts)
         self.trainer = Trainer(plan.config, ranks, plan.checkpoint is None, plan.parts, plan.first)
         self._tally, self._keeper, self._interrupts = _Tally(), Keeper(plan.folder), Interrupts()
         self.was_interrupted = False
@@ -144,23 +141,13 @@ class Session:
             return row
 
     def _rate(self) -> Row:
-        """Margins against the rating opponent, always on the same deals. The best so far is kept."""
-        agent, config = self.trainer.agent(), self._config
-        options = config.rule_options() | {"deals": config.rating_deals, "seed": _RATING_SEED}
+        """The best weights so far are kept."""
+        agent = self.trainer.agent()
         with self._interrupts.welcome():
-            results = [
-                evaluate(agent, self._rival, num_players=each, **options)
-                for each in sorted({*config.players})
-            ]
-        plays_to_win = config.reward == "win"
-        rating = statistics.fmean(100 * each.win_rate if plays_to_win else each.margin for each in results)
-        if rating > self._tally.best_rating:
-            self._tally.best_rating = rating
+            row = self._rater.figures(agent)
+        if row["rating"] > self._tally.best_rating:
+            self._tally.best_rating = row["rating"]
             self._keeper.keep_best(agent.network, self._provenance())
-        row = {"rating": rating}
-        for each in results:
-            row[f"margin_{each.players}"] = each.margin
-            row[f"margin_{each.players}_spread"] = each.margin_ci95[1] - each.margin
         return row
 
     def _save(self, is_last: bool = False) -> None:
