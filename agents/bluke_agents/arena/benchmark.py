@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from bluke_agents.agent import SLIPS
-from bluke_agents.arena.best_response import exploitability
+from bluke_agents.arena.best_response import BEST_RESPONSE, exploitability
 from bluke_agents.arena.evaluation import Evaluation, duel, summarize
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Entry
@@ -18,7 +18,6 @@ from bluke_env import Rules, __version__
 from bluke_env.kernel import RULES_VERSION
 
 RESULT_FORMAT = 1
-BEST_RESPONSE = "best-response"
 
 # Those of v0.
 SUITE = "bluke-suite-v0"

@@ -22,6 +22,7 @@ from bluke_env import BlukeError, Game, Rules
 from bluke_env.errors import checked_integer
 from bluke_env.kernel import TABLE, Array, TableArray, apply_actions, concealed_table, rules_with, view_of
 
+BEST_RESPONSE = "best-response"  # as an opponent
 MAX_INFORMATION_SETS = 500_000_000
 MAX_THREADS = 32  # each needs memory of its own
 

@@ -12,7 +12,6 @@ from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 
 SELF, PAST = "self", "past"
-BEST_RESPONSE = "best-response"
 
 # Each algorithm lists those of these keys that it reads.
 ALGORITHM_SETTINGS = (

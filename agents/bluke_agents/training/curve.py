@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bluke_agents.training.config import BEST_RESPONSE
+from bluke_agents.arena.best_response import BEST_RESPONSE
 from bluke_env.files import replacing
 from bluke_env.kernel import Array
 

@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bluke_agents.arena.best_response import BEST_RESPONSE
 from bluke_agents.learning.body import load_body_maker
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.upgrade import upgraded
 from bluke_agents.learning.weights import network_from, read_weights
-from bluke_agents.training.config import ALGORITHM_SETTINGS, BEST_RESPONSE, TrainConfig
+from bluke_agents.training.config import ALGORITHM_SETTINGS, TrainConfig
 from bluke_agents.training.config_file import Settings, presets, read_settings, resolve
 from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks

@@ -2,10 +2,10 @@
 
 import statistics
 
-from bluke_agents.arena.best_response import check_solvable, exploitability
+from bluke_agents.arena.best_response import BEST_RESPONSE, check_solvable, exploitability
 from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.training.config import BEST_RESPONSE, TrainConfig
+from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.parts import Parts
 from bluke_env import BlukeError
 
