@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import itertools
 
@@ -52,12 +53,17 @@ def intervals(summary):
     yield "nash_rating", {each["agent"]: each for each in summary["nash_ratings"]}
 
 
-@pytest.mark.parametrize("deals", [2, 4, 12])
-def test_a_tournaments_intervals_hold_at_every_size(deals):
-    """The truth is the whole of a long tournament, and each trial is a slice of it."""
-    trials = 100
+@pytest.fixture(scope="module")
+def long_tournament():
     tournament = Tournament(["heuristic", "heuristic:leads=low", "random"], Rules(2), 1200)
     tournament.play(workers=1)
+    return tournament
+
+
+@pytest.mark.parametrize("deals", [2, 4, 12])
+def test_a_tournaments_intervals_hold_at_every_size(long_tournament, deals):
+    """The truth is the whole of a long tournament, and each trial is a slice of it."""
+    trials, tournament = 100, copy.copy(long_tournament)
     whole, truths = tournament.results, dict(intervals(summarize_tournament(tournament)))
     hits = {name: [] for name in truths}
     for start in range(0, trials * deals, deals):
