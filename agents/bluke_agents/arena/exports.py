@@ -1,6 +1,7 @@
 """A tournament's summary as CSV, and as one HTML page that needs no other file."""
 
 import itertools
+import re
 from importlib.resources import files
 
 import jinja2
@@ -40,9 +41,12 @@ def tournament_html(summary: Entry) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     bids = itertools.chain(*summary["bids"].values())
+    ranked = ranking(summary)
     return template.render(
         summary,
-        ranking=ranking(summary),
+        ranking=ranked,
+        names=[entry["agent"] for entry in ranked],
+        parts_of=re.compile("(?<=[:,/])").split,  # where a long name may break
         standard_hands=tuple(summary["rules"]["hand_sizes"]) == Rules().hand_sizes,
         played=[entry["deals"] for entry in itertools.chain(summary["pairs"], *summary["mixed_tables"])],
         cells={(pair["agent"], pair["against"]): pair for pair in summary["pairs"]},
