@@ -5,7 +5,7 @@ Like `kernel`, this may change from one release to the next.
 
 from bluke_env.notation import SUIT_NAMES, describe_actions
 from bluke_env.record.arrays import write_dataset
-from bluke_env.record.reading import records_in
+from bluke_env.record.index import RecordIndex
 from bluke_env.refusals import bidding_rule, why_illegal
 from bluke_env.render import RENDER_MODES, printable, render_game
 from bluke_env.render.match_text import match_text
@@ -16,7 +16,6 @@ from bluke_env.render.text import (
     result_text,
     score_sheet_text,
     table_text,
-    trick_text,
 )
 from bluke_env.story import Move, at_the_start, make_move, moves_of
 
@@ -25,6 +24,7 @@ __all__ = [
     "SUIT_NAMES",
     "YOU",
     "Move",
+    "RecordIndex",
     "at_the_start",
     "bidding_rule",
     "describe_actions",
@@ -34,12 +34,10 @@ __all__ = [
     "match_text",
     "moves_of",
     "printable",
-    "records_in",
     "render_game",
     "result_text",
     "score_sheet_text",
     "table_text",
-    "trick_text",
     "why_illegal",
     "write_dataset",
 ]

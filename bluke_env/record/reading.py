@@ -1,8 +1,11 @@
 """Reading records, one match at a time, with every move checked by the engine."""
 
 import contextlib
+import functools
+import itertools
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 from bluke_env.engine.actions import TAP, bid_action
@@ -14,6 +17,7 @@ from bluke_env.notation import action_name, parse_action
 from bluke_env.record.decks import stacked_deck
 from bluke_env.record.format import FORMAT_NAME, FORMAT_VERSION, MAX_LINE_CHARACTERS, Record
 from bluke_env.refusals import why_illegal
+from bluke_env.rules import Rules
 
 Line = dict[str, Any]
 Numbered = tuple[int, Line]
@@ -26,15 +30,49 @@ def read_records(path: PathLike) -> Iterator[Record]:
 
 
 def records_in(file: TextIO, name: str) -> Iterator[Record]:
-    lines, found = _numbered_lines(file), False
+    with in_file(name):
+        for match in listed_matches(file):
+            yield match.replayed()
+
+
+@dataclass(frozen=True)
+class ListedMatch:
+    """A match as a file lists it, before its moves are checked."""
+
+    blank: Record  # what the header gives
+    body: list[Numbered]  # the lines after the header, up to the end line
+
+    def replayed(self) -> Record:
+        return Record(_replay(self.blank.game, self.body), self.blank.players)
+
+
+def listed_matches(file: TextIO, first_line: int = 1) -> Iterator[ListedMatch]:
+    """The matches from where `file` stands. After each, it stands just past that match's end line."""
+    lines, found = _numbered_lines(file, first_line), False
+    for header in lines:
+        yield _take_match(header, lines)
+        found = True
+    if not found and first_line == 1:
+        raise _NoMatchError
+
+
+def most_lines(rules: Rules) -> int:
+    """After its header, a finished match has its moves, each hand's deal and result, and the end line."""
+    return rules.num_moves + 2 * len(rules.hand_sizes) + 1
+
+
+class _NoMatchError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def in_file(name: str) -> Iterator[None]:
     try:
-        for header in lines:
-            yield _read_match(header, lines)
-            found = True
+        yield
+    except _NoMatchError:
+        raise BlukeError(f"{name} is empty: it holds no match") from None
     except BlukeError as error:
         raise BlukeError(f"{name}, {error}") from None
-    if not found:
-        raise BlukeError(f"{name} is empty: it holds no match")
 
 
 @contextlib.contextmanager
@@ -45,25 +83,32 @@ def _at_line(number: int) -> Iterator[None]:
         raise BlukeError(f"line {number}: {error}") from None
 
 
-def _numbered_lines(file: TextIO) -> Iterator[Numbered]:
-    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
-        # Files that were joined end to end keep each one's byte-order mark.
-        if content := text.strip().lstrip("\ufeff"):
-            with _at_line(number):
-                if len(text) > MAX_LINE_CHARACTERS:
-                    raise BlukeError(f"a line may have at most {MAX_LINE_CHARACTERS:,} characters")
-                line = _parse_line(content, complete=text.endswith("\n"))
+def _numbered_lines(file: TextIO, first: int) -> Iterator[Numbered]:
+    texts = iter(functools.partial(file.readline, MAX_LINE_CHARACTERS + 1), "")
+    for number, text in enumerate(texts, start=first):
+        try:
+            line = _parse_line(text)
+        except BlukeError:
+            with _at_line(number):  # too slow to enter for every line
+                raise
+        if line is not None:
             yield number, line
 
 
-def _parse_line(text: str, complete: bool) -> Line:
+@functools.lru_cache(1024)  # most lines are one of a few hundred moves
+def _parse_line(whole: str) -> Line | None:
+    # Files that were joined end to end keep each one's byte-order mark.
+    if not (text := whole.strip().lstrip("\ufeff")):
+        return None
+    if len(whole) > MAX_LINE_CHARACTERS:
+        raise BlukeError(f"a line may have at most {MAX_LINE_CHARACTERS:,} characters")
     try:
         line = json.loads(text, object_pairs_hook=_lower_case_keys, parse_float=_number)
     except BlukeError:
         raise
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "it is nested too deeply or holds too long a number")
-        cut_short = not complete and text.startswith("{")
+        cut_short = not whole.endswith("\n") and text.startswith("{")
         raise BlukeError(
             f"{'the record is cut short' if cut_short else 'this is not JSON'}: {cause}"
         ) from None
@@ -88,17 +133,16 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _read_match(header: Numbered, lines: Iterator[Numbered]) -> Record:
+def _take_match(header: Numbered, lines: Iterator[Numbered]) -> ListedMatch:
     with _at_line(header[0]):
         blank = _read_header(header[1])
-    rules = blank.game.rules
     body = [header]
-    for numbered in lines:
-        if "format" in numbered[1] or len(body) > rules.num_moves + 2 * len(rules.hand_sizes) + 1:
+    for numbered in itertools.islice(lines, most_lines(blank.game.rules)):
+        if "format" in numbered[1]:
             break
         body.append(numbered)
         if "end" in numbered[1]:
-            return Record(_replay(blank.game, body[1:]), blank.players)
+            return ListedMatch(blank, body[1:])
     _replay(blank.game, body[1:])  # an earlier fault is the better thing to report
     raise BlukeError(f"line {body[-1][0]}: the record is cut short: its match has no end line")
 

@@ -1,60 +1,32 @@
-"""The pages in headless Chromium, against `bluke serve` on 127.0.0.1."""
+"""The playing page, in a real browser."""
 
-import contextlib
+import itertools
 import re
-import shutil
-import signal
-import subprocess
 
 import pytest
+from browsing import (
+    BOARD,
+    SIZES,
+    awaits_move,
+    calls,
+    centre,
+    double_click,
+    expect,
+    hold,
+    misfits,
+    release,
+    resize,
+    save,
+    serving,
+    settled,
+    twice,
+    until,
+)
 
-from helpers import BLUKE, DATA
+from bluke_env import Game, Rules
+from helpers import play, positions, stacked
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = "<img src=x>"
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
-
-
-@contextlib.contextmanager
-def serving(folder, port=0):
-    command = [*BLUKE, "serve", "heuristic", "ppo", "--port", str(port), "--folder", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-        finally:
-            server.send_signal(signal.SIGINT)
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("matches")) as address:
-        yield address
-
-
-@pytest.fixture
-def page():
-    expect.set_options(timeout=60_000)
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
-        page, faults = browser.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url),
-        )
-        # Pauses are noted and then skipped.
-        page.add_init_script(
-            "window.pauses = []; const later = setTimeout;"
-            "window.setTimeout = (work, pause) => { pauses.push(pause); return later(work, 0); };"
-        )
-        yield page
-        browser.close()
-    assert not faults
 
 
 def sit(page, address, players, length):
@@ -63,13 +35,16 @@ def sit(page, address, players, length):
     page.fill("#name", NAME)
     page.select_option("#players", str(players))
     page.select_option("#length", index=length)
-    page.get_by_role("button", name="Deal").click()
+    page.click("#deal")
     assert awaits_move(page)
 
 
-def awaits_move(page):
-    page.locator("button.legal, #choices a").first.wait_for()
-    return page.locator("button.legal").count() > 0
+def resume(page, address, folder, game, name="You"):
+    table = save(folder, game, name)
+    page.goto(f"{address}#{table}")
+    until(page, f"stage.calls.includes('GET api/tables/{table}')")
+    assert awaits_move(page)
+    return table
 
 
 def make_move(page, by_keyboard=False):
@@ -82,15 +57,35 @@ def make_move(page, by_keyboard=False):
     control.wait_for_element_state("hidden")
 
 
-def test_a_match_by_mouse_with_a_hint_a_reload_and_a_restart_then_its_review(page, tmp_path):
-    with serving(tmp_path) as address:
+def to_cut():
+    return Game(num_players=2, hand_sizes=[13], cut=True, seed=0, dealer=1)
+
+
+def to_bid():
+    return stacked(["HB LB AS", "2H 3H 4H"], "2S")
+
+
+def to_lead():
+    return play(to_bid(), "bid 1, bid 1")
+
+
+def moves_sent(page):
+    return len(calls(page, "POST .*/moves"))
+
+
+def test_a_match_by_mouse_with_a_reload_and_a_restart_then_its_review(page, tmp_path):
+    agents = ("heuristic", "--hint", "heuristic")
+    with serving(tmp_path, *agents) as address:
         sit(page, address, players=4, length=2)
         make_move(page)
         awaits_move(page)
-        page.click("#ask-hint")
-        expect(page.locator("#hint")).to_contain_text(re.compile(r"ppo suggests.*\d+%.*Tricks: about \d"))
         table = page.locator("#felt").inner_text()
-    with serving(tmp_path, address.split(":")[2].strip("/")):
+    page.locator("button.legal").first.click()
+    expect(page.locator("#error")).to_contain_text("The server cannot be reached")
+    with serving(tmp_path, *agents, port=address.split(":")[2].strip("/")):
+        page.click("#ask-hint")
+        expect(page.locator("#hint")).to_contain_text("heuristic suggests")
+        expect(page.locator("#error")).to_be_empty()
         page.reload()
         awaits_move(page)
         assert page.locator("#felt").inner_text() == table
@@ -100,41 +95,171 @@ def test_a_match_by_mouse_with_a_hint_a_reload_and_a_restart_then_its_review(pag
         expect(page.locator("#sheet tbody tr")).to_have_count(2)
         expect(page.locator(".seat.bottom .name")).to_have_text(NAME)
         assert page.locator("img").count() == 0
-        assert max(page.evaluate("pauses")) >= 1500
+        assert max(page.evaluate("stage.pauses")) >= 1500
         page.get_by_role("link", name="Review").click()
         expect(page.locator("#note")).to_contain_text("The draw:")
 
 
-def test_a_match_by_keyboard_fits_a_phone(page, address):
-    page.set_viewport_size({"width": 375, "height": 740})
-    sit(page, address, players=4, length=0)
-    for part in ("#hand .card >> nth=12", ".turned", ".seat.left", ".seat.right", "#sheet"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+def test_a_match_by_keyboard_never_loses_the_focus(page, address, folder):
     sit(page, address, players=2, length=2)
     while awaits_move(page):
+        assert page.evaluate("document.activeElement.id") == "note"
         make_move(page, by_keyboard=True)
     expect(page.locator("#sheet tbody tr")).to_have_count(2)
-
-
-def test_the_replay_page(page, address):
-    text = (DATA / "record-v1.jsonl").read_text()
-    page.goto(f"{address}replay.html")
-    both = (text + text.replace('"play": "AH"', '"play": "KS"')).replace("\n", "\r\n")
-    page.set_input_files(
-        "#file", {"name": "two.jsonl", "mimeType": "text/plain", "buffer": both.encode("utf-8-sig")}
-    )
-    expect(page.get_by_label("A of Hearts")).to_be_visible()
-    page.select_option("#seat", "0")
-    expect(page.get_by_label("A of Hearts")).to_have_count(0)
-    page.click("#forward")
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#note")).to_contain_text("Ann bids 1.")
-
-    page.click("#back")
-    page.select_option("#seat", "")
-    page.select_option("#agent", "heuristic")
-    page.click("#next-difference")
-    expect(page.locator("#mark")).to_contain_text("heuristic: Bid 2. heuristic would choose Bid 1.")
-    page.fill("#match", "2")
+    page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#error")).to_contain_text(f"line {text.count(chr(10)) + 7}: illegal move KS")
+    expect(page.locator("#lobby-title")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator("#new-match")).to_be_focused()
+
+
+@pytest.mark.parametrize(
+    ("game", "control"), [(to_cut, "[aria-label=Tap]"), (to_lead, "[aria-label='High Bluke']")]
+)
+def test_a_double_click_makes_one_move(page, address, folder, game, control):
+    resume(page, address, folder, game())
+    point = centre(page, control)
+    double_click(page, control)
+    awaits_move(page)
+    assert moves_sent(page) == 1
+    # The next move is offered on that very spot.
+    for offset in (0, 30):
+        page.mouse.click(point[0] + offset, point[1])
+    assert moves_sent(page) >= 2
+
+
+def test_a_hint_moves_nothing_and_takes_no_focus(page, address, folder):
+    resize(page, 390, 844)
+    resume(page, address, folder, to_lead())
+    places = [centre(page, part) for part in ("#ask-hint", "#hand .card")]
+    double_click(page, "#ask-hint")
+    expect(page.locator("#hint")).to_contain_text(re.compile(r"ppo suggests.*Hi Bluke.*%.*Tricks: about \d"))
+    assert [centre(page, part) for part in ("#ask-hint", "#hand .card")] == places
+    assert moves_sent(page) == 0
+
+    resume(page, address, folder, to_bid())
+    page.focus("#ask-hint")
+    twice(page, lambda: page.keyboard.press("Enter"))
+    expect(page.locator("#ask-hint")).to_be_focused()
+    assert moves_sent(page) == 0
+    advised = page.locator(".advised")
+    expect(advised).to_have_css("outline-style", "none")
+    page.keyboard.press("ArrowRight")
+    expect(advised).to_be_focused()
+    expect(advised).to_have_css("outline-color", "rgb(255, 255, 255)")
+
+
+def test_a_click_does_not_fall_through_a_dialog(page, address, folder):
+    resize(page, 360, 640)
+    table = resume(page, address, folder, to_bid())
+    bid = centre(page, "button.legal")
+    for opener, closer in (("#show-rules", "#rules [name=close]"), ("#show-lobby", f"#continue-{table}")):
+        double_click(page, opener)
+        page.locator(closer).scroll_into_view_if_needed()
+        points = iter([centre(page, closer), bid])
+        twice(page, lambda points=points: page.mouse.click(*next(points)))
+        assert awaits_move(page)
+        assert (moves_sent(page), page.locator("dialog[open]").count()) == (0, 0)
+
+
+def test_deal_starts_one_match_however_slow_the_answer(page, address, folder):
+    page.goto(address)
+    expect(page.locator("#opponents select")).to_have_count(3)
+    expect(page.locator("#strengths")).to_contain_text(re.compile("heuristic Easy.*ppo Strong"))
+    settled(page)
+    hold(page, "tables")
+    for _ in range(2):
+        page.mouse.click(*centre(page, "#deal"))
+    expect(page.locator("#lobby-status")).to_have_text("Dealing…")
+    release(page)
+    awaits_move(page)
+    page.click("#show-lobby")
+    double_click(page, "#deal")
+    awaits_move(page)
+    assert (len(calls(page, "POST api/tables$")), moves_sent(page)) == (2, 0)
+
+
+def test_a_tab_that_is_behind_catches_up_instead_of_hinting_or_moving(page, address, folder):
+    for control in ("#ask-hint", "button.legal"):
+        table = resume(page, address, folder, to_bid())
+        (folder / "open" / f"{save(folder, to_lead())}.jsonl").replace(folder / "open" / f"{table}.jsonl")
+        page.locator(control).first.click()
+        expect(page.locator("#note")).to_contain_text(re.compile("had moved on.*Your turn"))
+        expect(page.locator("#hint")).to_be_hidden()
+        expect(page.locator("#hand .card")).to_have_count(3)
+
+
+@pytest.mark.parametrize(("control", "ending"), [("button.legal", "moves"), ("#ask-hint", r"turn=\d+")])
+def test_a_slow_answer_stays_out_of_the_match_switched_to(page, address, folder, control, ending):
+    other = save(folder, to_cut(), "Other")
+    resume(page, address, folder, to_bid())
+    hold(page, ending)
+    page.locator(control).first.click()
+    expect(page.locator("#status")).to_contain_text("…")
+    page.click("#show-lobby")
+    page.click(f"#continue-{other}")
+    expect(page.locator("#note")).to_contain_text("Cut the deck")
+    shown = page.locator("main").text_content()
+    release(page)
+    assert (page.locator("main").text_content(), page.url) == (shown, f"{address}#{other}")
+
+
+def test_a_match_that_is_gone_leaves_the_table_and_the_address_is_followed(page, address, folder):
+    first = resume(page, address, folder, to_lead(), "First")
+    second = resume(page, address, folder, to_lead(), "Second")
+    expect(page.locator(".seat.bottom .name")).to_have_text("Second")
+    page.click("#show-lobby")
+    expect(page.locator("#tables li").first).to_contain_text(
+        re.compile(rf"Second \(0\).*Hand 1 of 1.*\d:\d\d.*#{second[:4]} · on the table")
+    )
+    page.once("dialog", lambda question: question.accept())
+    page.click(f"#delete-{second}")
+    expect(page.locator("#tables li")).to_have_count(1)
+    expect(page.locator("#lobby-title")).to_be_focused()
+    page.click("#lobby [name=close]")
+    expect(page.locator("#felt, #note, #hand")).to_have_text(["", "", ""])
+
+    page.evaluate(f"location.hash = '{second}'")
+    expect(page.locator("#error")).to_have_text("There is no such table.")
+    page.evaluate(f"location.hash = '{first}'")
+    assert awaits_move(page)
+    expect(page.locator("#error")).to_be_empty()
+    (folder / "open" / f"{first}.jsonl").unlink()
+    page.locator("button.legal").first.click()
+    expect(page.locator("#error")).to_have_text("This match has been deleted.")
+    expect(page.locator("#felt, #note, #hand")).to_have_text(["", "", ""])
+
+
+def crowded(phase):
+    """Thirteen cards each for four players, with the person to act last, and lines on the sheet."""
+    rules = Rules(4, [1] * 8 + [13], cut=True)
+    for game in itertools.chain.from_iterable(positions(rules, seed) for seed in itertools.count()):
+        view = game.view(0)
+        if (view.hand_size, view.phase, view.to_act, view.dealer) == (13, phase, 0, 0):
+            return game
+    return None
+
+
+@pytest.mark.parametrize("phase", ["bid", "play"])
+def test_every_screen_fits(page, address, folder, phase):
+    resume(page, address, folder, crowded(phase), "A name of forty letters, as long as any.")
+    page.click("#ask-hint")
+    expect(page.locator("#hint")).to_be_visible()
+    expect(page.locator("#hand .card")).to_have_count(13)
+    for size in SIZES:
+        resize(page, *size)
+        assert not misfits(page, f"{BOARD}, aside"), size
+
+
+def test_the_dialogs_fit(page, address, folder):
+    resume(page, address, folder, to_bid())
+    for opener, dialog, last in (("#show-lobby", "#lobby", "#tables li"), ("#lobby-rules", "#rules", "ol")):
+        page.click(opener)
+        page.locator(last).wait_for()
+        settled(page)
+        for size in SIZES[:2]:
+            resize(page, *size)
+            assert not misfits(page, dialog, within=dialog), size
+    expect(page.locator("#rules")).to_contain_text(
+        re.compile("ace, which is high.*leads first.*Tap leaves", re.S)
+    )

@@ -1,10 +1,16 @@
 """Asking an agent what it would do."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from bluke_agents.agent import BatchAgent, GuestAgent, checked_probabilities
+import numpy as np
+
+from bluke_agents.agent import BatchAgent, FixedAgent, GuestAgent, checked_probabilities
 from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game
+from bluke_env.kernel import concealed_table, substream
+
+SEARCHES = 8  # how often a search is run, to see how sure it is
 
 
 @dataclass(frozen=True)
@@ -22,12 +28,50 @@ def hint_for(agent: BatchAgent, game: Game, seats: MatchSeats) -> Hint:
     if game.to_act is None:
         raise BlukeError("the match is over")
     adviser, view = seats.occupant(agent, game.to_act), game.view(game.to_act)
+    if _only_searches(adviser):
+        return _vote(adviser, game)
     action = adviser.act_in(game)
     policy, tricks = {action: 1.0}, ()
     if hasattr(adviser, "advise"):
         advice = adviser.advise(view)
         policy, tricks = advice.policy, advice.tricks
-    elif isinstance(adviser, GuestAgent) and hasattr(adviser.agent, "probabilities"):
-        chances = checked_probabilities(adviser.agent, view).tolist()
+    elif hasattr(_own(adviser), "probabilities"):
+        chances = checked_probabilities(_own(adviser), view).tolist()
         policy = {each: chance for each, chance in enumerate(chances) if chance}
     return Hint(action, dict(sorted(policy.items(), key=lambda item: -item[1])), tricks)
+
+
+def caveat(agent: BatchAgent) -> str:
+    """What to know of an agent's hints, above all whether it samples. Nothing, if it uses no chance."""
+    if _only_searches(agent):
+        return (
+            "It samples deals, so it may differ from its own earlier play. "
+            f"Its percentages are the shares of {SEARCHES} searches."
+        )
+    if agent.thinks_long and hasattr(agent, "advise"):
+        return (
+            "It samples deals, so it may differ from its own earlier play. "
+            "Its percentages are its network's, before the search."
+        )
+    temperature = getattr(_own(agent), "temperature", None)
+    if isinstance(agent, FixedAgent) or temperature == 0:
+        return ""
+    if isinstance(agent, GuestAgent) and temperature is None:
+        return "If it samples, it may differ from its own earlier play."
+    return "It samples its moves, so it may differ from its own earlier play."
+
+
+def _own(agent: BatchAgent) -> object:
+    return agent.agent if isinstance(agent, GuestAgent) else agent
+
+
+def _only_searches(agent: BatchAgent) -> bool:
+    return agent.thinks_long and not isinstance(agent, GuestAgent) and not hasattr(agent, "advise")
+
+
+def _vote(agent: BatchAgent, game: Game) -> Hint:
+    """A search has no probabilities, but its choices over several runs show how sure it is."""
+    views = np.repeat(concealed_table(game), SEARCHES)
+    views["rng"] = [substream(views["rng"][0], run) for run in range(SEARCHES)]
+    votes = Counter(agent.act_batch(views).tolist()).most_common()
+    return Hint(votes[0][0], {action: count / SEARCHES for action, count in votes}, ())

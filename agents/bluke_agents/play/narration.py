@@ -1,14 +1,23 @@
 """What happens at the table, in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bluke_env import Game, HandResult, action_name
 from bluke_env.kernel import CUT, TAP, bid_made, bid_of, is_bid
-from bluke_env.telling import SUIT_NAMES, Move, does, trick_text
+from bluke_env.telling import SUIT_NAMES, Move, does
+
+CardName = Callable[[int], str]
 
 
-def tell_draw(game: Game, names: Sequence[str]) -> list[str]:
-    first, *later = (trick_text(cards.items(), names) for cards in game.opening_draw)
+def as_typed(card: int) -> str:
+    return action_name(card, symbols=True)
+
+
+def tell_draw(game: Game, names: Sequence[str], card_name: CardName = as_typed) -> list[str]:
+    first, *later = (
+        ", ".join(f"{names[seat]} {card_name(card)}" for seat, card in cards.items())
+        for cards in game.opening_draw
+    )
     dealer, scorekeeper = names[game.first_dealer], names[game.view(0).scorekeeper]
     return [
         f"The draw: {first}.",
@@ -17,18 +26,16 @@ def tell_draw(game: Game, names: Sequence[str]) -> list[str]:
     ]
 
 
-def tell_move(move: Move, names: Sequence[str]) -> str:
+def tell_move(move: Move, names: Sequence[str], card_name: CardName = as_typed) -> str:
     name, view = names[move.seat], move.after[0]
     if move.action >= TAP:
         assert view.turned_card is not None
         trump = "no trump" if view.trump is None else f"{SUIT_NAMES[view.trump]} are trump"
-        turned = f"{does(names[view.dealer], 'turn')} up {action_name(view.turned_card, symbols=True)}"
+        turned = f"{does(names[view.dealer], 'turn')} up {card_name(view.turned_card)}"
         return f"{does(name, 'cut' if move.action == CUT else 'tap')} the deck. {turned}: {trump}."
     if is_bid(move.action):
         return f"{does(name, 'bid')} {bid_of(move.action)}."
-    played = (
-        f"{does(name, 'play' if move.before[0].trick else 'lead')} {action_name(move.action, symbols=True)}."
-    )
+    played = f"{does(name, 'play' if move.before[0].trick else 'lead')} {card_name(move.action)}."
     return (
         played
         if move.trick_winner is None

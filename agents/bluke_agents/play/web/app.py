@@ -1,6 +1,7 @@
 """The web application: its guards, errors, routes and static files."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -9,19 +10,27 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from bluke_agents.play.web.guards import guard, refusal
+from bluke_agents.play.web.replay_routes import replay_routes
 from bluke_agents.play.web.roster import Roster
-from bluke_agents.play.web.routes import replay_routes, table_routes
+from bluke_agents.play.web.routes import table_routes
 from bluke_agents.play.web.store import Store
+from bluke_agents.play.web.uploads import Uploads
 from bluke_env import BlukeError
 
 
 def create_app(opponents: Sequence[str], adviser: str, folder: Path, hosts: Sequence[str] = ()) -> FastAPI:
-    roster = Roster(opponents, adviser)
+    roster, uploads = Roster(opponents, adviser), Uploads()
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with contextlib.closing(uploads):
+            yield
+
     # The interactive API pages are off, since they load scripts from elsewhere.
-    app = FastAPI(title="Bluke", openapi_url=None)
+    app = FastAPI(title="Bluke", openapi_url=None, lifespan=lifespan)
     app.middleware("http")(guard(hosts))
     app.include_router(table_routes(roster, Store(folder)), prefix="/api")
-    app.include_router(replay_routes(roster), prefix="/api")
+    app.include_router(replay_routes(roster, uploads), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.exception_handler(BlukeError)

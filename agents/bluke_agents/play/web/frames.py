@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from bluke_agents.play.hints import Hint
 from bluke_agents.play.narration import tell_draw, tell_move, tell_result
 from bluke_agents.play.sitting import PERSON, Sitting
+from bluke_agents.play.web.labels import card_label, short_names
 from bluke_env import Game, PlayerView, Record
 from bluke_env.kernel import bid_made
 from bluke_env.telling import Move, at_the_start, display_names, moves_of, result_text
@@ -44,42 +46,48 @@ def frame(views: Sequence[PlayerView], note: str, trick_winner: int | None = Non
 
 
 def move_frame(move: Move, names: Sequence[str], seats: Sequence[int]) -> Json:
-    note = tell_move(move, names) + (f" {tell_result(move.result, names)}" if move.result else "")
+    note = tell_move(move, names, card_label) + (f" {tell_result(move.result, names)}" if move.result else "")
     return frame([move.after[seat] for seat in seats], note, move.trick_winner)
 
 
 def match_summary(game: Game, names: Sequence[str]) -> Json:
+    labels = short_names(names)
     columns = ("number", "hand_size", "bids", "tricks_won", "points", "totals")
     return {
         "names": names,
+        "labels": labels,
         "hands": len(game.rules.hand_sizes),
         "sheet": [{column: getattr(hand, column) for column in columns} for hand in game.score_sheet],
-        "result": result_text(game, names) if game.is_over else None,
+        "result": result_text(game, labels) if game.is_over else None,
     }
 
 
 def table_state(table: str, sitting: Sitting, moves: Sequence[Move] = ()) -> Json:
     """The person's view now, and the `moves` that led to it as they saw them."""
-    game, names = sitting.game, sitting.names
-    return match_summary(game, names) | {
+    game, labels = sitting.game, short_names(sitting.names)
+    return match_summary(game, sitting.names) | {
         "id": table,
         "turn": len(game.actions),
         "legal_actions": sitting.view.legal_actions,
-        "draw": tell_draw(game, names),
-        "frames": [move_frame(move, names, [PERSON]) for move in moves],
+        "draw": tell_draw(game, labels, card_label),
+        "frames": [move_frame(move, labels, [PERSON]) for move in moves],
         "now": frame([sitting.view], ""),
     }
+
+
+def opinion(hint: Hint) -> Json:
+    return {"action": hint.action, "policy": [*hint.policy.items()], "tricks": hint.tricks}
 
 
 def replay_of(record: Record) -> Json:
     """With every hand open. Each frame carries the move that is made from it, if one is."""
     names = display_names(record.players)
-    return match_summary(record.game, names) | {"frames": [*_replay_frames(record.game, names)]}
+    return match_summary(record.game, names) | {"frames": [*_replay_frames(record.game, short_names(names))]}
 
 
 def _replay_frames(game: Game, names: Sequence[str]) -> Iterator[Json]:
     seats, start = range(game.rules.num_players), at_the_start(game)
-    current = frame([start.view(seat) for seat in seats], " ".join(tell_draw(game, names)))
+    current = frame([start.view(seat) for seat in seats], " ".join(tell_draw(game, names, card_label)))
     for turn, move in enumerate(moves_of(game)):
         if current["phase"] == "over":
             yield current

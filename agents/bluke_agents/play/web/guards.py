@@ -6,6 +6,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 MAX_BODY_BYTES = 4 * 2**20
+MAX_RECORD_BYTES = 4 * 2**30  # these go to the disk as they arrive
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _HEADERS = {
@@ -36,8 +37,9 @@ def guard(hosts: Iterable[str]) -> Callable[[Request, Next], Awaitable[Response]
             return refusal(403, "requests from another Origin are refused")
         if "transfer-encoding" in headers:
             return refusal(411, "a request body must state its Content-Length")
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return refusal(413, f"an upload may have at most {MAX_BODY_BYTES // 2**20} MB")
+        limit = MAX_RECORD_BYTES if request.url.path == "/api/records" else MAX_BODY_BYTES
+        if int(headers.get("content-length", 0)) > limit:
+            return refusal(413, f"an upload may have at most {limit // 2**20:,} MB")
         response = await call_next(request)
         response.headers.update(_HEADERS)
         return response

@@ -1,10 +1,26 @@
 """The agents that the server was started with. A request can choose among them and name no other."""
 
+import threading
 from collections.abc import Sequence
 
 from bluke_agents.agent import BatchAgent
+from bluke_agents.play.hints import caveat
+from bluke_agents.play.web.labels import short_names
 from bluke_agents.specs import make_batch_agent
 from bluke_env import BlukeError
+
+_STRENGTHS = {
+    "random": "Very easy: any legal move.",
+    "heuristic": "Easy: sound rules of thumb.",
+    "montecarlo": "Medium: tries its moves on imagined deals.",
+    "ismcts": "Medium: searches ahead on imagined deals.",
+    "ppo": "Strong: a network that learnt by playing itself.",
+    "ppo-v0": "Fairly strong: the first version of the network.",
+    "ppo-v1": "Strong: the second version of the network.",
+    "expert": "Strongest, and slower: the network with a search.",
+    "expert-v0": "Strong, and slower: the first network with a search.",
+    "expert-v1": "Very strong, and slower: the second network with a search.",
+}
 
 
 class Roster:
@@ -15,6 +31,13 @@ class Roster:
         self.names = list(self._agents)
         self.adviser_name = adviser
         self.adviser = self._agents.get(adviser) or make_batch_agent(adviser)
+        self.one_at_a_time = threading.Lock()  # a user's agent need not be safe for threads
+
+    def about(self) -> list[dict[str, str]]:
+        return [
+            {"name": name, "label": label, "strength": _strength(name), "caveat": caveat(self._agents[name])}
+            for name, label in zip(self.names, short_names(self.names), strict=True)
+        ]
 
     def find(self, name: str) -> BatchAgent:
         if name not in self._agents:
@@ -22,3 +45,10 @@ class Roster:
                 f"this server has no agent {name!r}: it was started with {', '.join(self.names)}"
             )
         return self._agents[name]
+
+
+def _strength(spec: str) -> str:
+    name, _, settings = spec.lower().partition(":")
+    if name.strip() not in _STRENGTHS or "weights" in settings:
+        return "Your own agent, of unknown strength."
+    return _STRENGTHS[name.strip()] + (" Its settings may change that." if settings else "")

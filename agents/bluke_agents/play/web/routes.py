@@ -1,24 +1,22 @@
-"""The API that the pages call."""
+"""The API that the playing page calls."""
 
 import contextlib
-import io
-import threading
-from typing import Annotated
+from pathlib import Path
 
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from bluke_agents.play.hints import hint_for
+from bluke_agents.play.hints import caveat, hint_for
 from bluke_agents.play.sitting import PERSON, Sitting, only_record
-from bluke_agents.play.web.frames import Json, replay_of, table_state
+from bluke_agents.play.web.frames import Json, opinion, table_state
+from bluke_agents.play.web.guards import MAX_BODY_BYTES, MAX_RECORD_BYTES
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.store import Store
 from bluke_agents.seating import MatchSeats
-from bluke_env import BlukeError, Game, Record
-from bluke_env.files import text_encoding
+from bluke_env import BlukeError, Game
 from bluke_env.kernel import NUM_ACTIONS, STANDARD_HAND_SIZES
-from bluke_env.telling import YOU, at_the_start, display_names, records_in
+from bluke_env.telling import YOU, display_names
 
 
 class _Form(BaseModel):
@@ -38,7 +36,7 @@ class PlayedMove(_Form):
 
 def table_routes(roster: Roster, store: Store) -> APIRouter:
     routes = APIRouter()
-    one_at_a_time = threading.Lock()
+    one_at_a_time = roster.one_at_a_time
     seats: dict[str, MatchSeats] = {}  # of the open tables: an agent's memory is not in their files
 
     def load(table: str) -> Sitting:
@@ -55,7 +53,12 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
 
     @routes.get("/agents")
     def agents() -> Json:
-        return {"agents": roster.names, "adviser": roster.adviser_name}
+        return {
+            "agents": roster.names,
+            "adviser": roster.adviser_name,
+            "about": roster.about(),
+            "limits": {"request": MAX_BODY_BYTES, "record": MAX_RECORD_BYTES},
+        }
 
     @routes.get("/tables")
     def list_tables() -> Json:
@@ -63,12 +66,7 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
         with one_at_a_time:
             for path in store.recent():
                 with contextlib.suppress(BlukeError):  # one damaged file must not hide the rest
-                    record = only_record(path)
-                    progress = {
-                        "played": len(record.game.score_sheet),
-                        "hands": len(record.game.rules.hand_sizes),
-                    }
-                    tables.append({"id": path.stem, "names": display_names(record.players), **progress})
+                    tables.append(_listing(path))
         return {"tables": tables}
 
     @routes.post("/tables", status_code=201)
@@ -96,27 +94,21 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
     def play_move(table: str, form: PlayedMove) -> Json:
         with one_at_a_time:
             sitting = load(table)
-            if form.turn != len(sitting.game.actions):
-                raise HTTPException(
-                    409, f"that move was for turn {form.turn}, but it is turn {len(sitting.game.actions)}"
-                )
+            _check_turn(sitting, form.turn, "move")
             moves = [sitting.play(form.action), *sitting.agents_moves()]
             save(table, sitting)
         return table_state(table, sitting, moves)
 
     @routes.get("/tables/{table}/hint")
-    def give_hint(table: str) -> Json:
+    def give_hint(table: str, turn: int | None = None) -> Json:
         with one_at_a_time:
             sitting = load(table)
+            if turn is not None:
+                _check_turn(sitting, turn, "hint")
             if sitting.game.to_act != PERSON:
                 raise HTTPException(409, "it is not your turn")
             hint = hint_for(roster.adviser, sitting.game, sitting.seats)
-        return {
-            "agent": roster.adviser_name,
-            "action": hint.action,
-            "policy": [*hint.policy.items()],
-            "tricks": hint.tricks,
-        }
+        return {"agent": roster.adviser_name, "caveat": caveat(roster.adviser), **opinion(hint)}
 
     @routes.get("/tables/{table}/record")
     def download_record(table: str) -> FileResponse:
@@ -128,35 +120,18 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
     return routes
 
 
-async def _body(request: Request) -> bytes:
-    return await request.body()
+def _check_turn(sitting: Sitting, turn: int, asked: str) -> None:
+    if turn != (now := len(sitting.game.actions)):
+        raise HTTPException(409, f"that {asked} was for turn {turn}, but it is turn {now}")
 
 
-def _uploaded(content: Annotated[bytes, Depends(_body)]) -> Record:
-    text = io.TextIOWrapper(io.BytesIO(content), text_encoding(content), errors="replace")
-    return next(records_in(text, "the record"))
-
-
-Upload = Annotated[Record, Depends(_uploaded)]
-
-
-def replay_routes(roster: Roster) -> APIRouter:
-    """The body of each is a record, of which the first match is read. Nothing is kept."""
-    routes = APIRouter()
-
-    @routes.post("/replay")
-    def replay(record: Upload) -> Json:
-        return replay_of(record)
-
-    @routes.post("/review")
-    def review(agent: str, record: Upload) -> Json:
-        """What the agent would have done at each turn."""
-        reviewer, game, choices = roster.find(agent), at_the_start(record.game), []
-        seats = MatchSeats()
-        for action in record.game.actions:
-            # Cutting or tapping is a matter of taste.
-            choices.append(action if game.view(0).phase == "cut" else seats.move(reviewer, game))
-            game.apply(action)
-        return {"choices": choices}
-
-    return routes
+def _listing(path: Path) -> Json:
+    record = only_record(path)
+    return {
+        "id": path.stem,
+        "names": display_names(record.players),
+        "played": len(record.game.score_sheet),
+        "hands": len(record.game.rules.hand_sizes),
+        "totals": record.game.scores,
+        "saved": path.stat().st_mtime,
+    }

@@ -1,31 +1,36 @@
 // Drawing one frame: the felt, the hand at the bottom and the score sheet.
 import { SUIT_NAMES, cardElement, inHandOrder } from "./cards.js";
-import { byId, classes, element } from "./dom.js";
+import { byId, classes, element, fill } from "./dom.js";
 
 const SIDES = { 2: ["bottom", "top"], 3: ["bottom", "left", "right"], 4: ["bottom", "left", "top", "right"] };
 
-/** `viewer` sits at the bottom. `handCard` makes each of that seat's cards. */
-export function drawBoard(match, frame, { viewer = 0, openHands = false, handCard = cardElement } = {}) {
+/** `viewer` sits at the bottom, and `handCard` may make that seat's cards. Without a frame the table is bare. */
+export function drawBoard(match, frame, { viewer = 0, openHands = false, advised = null, handCard } = {}) {
+  if (!frame) return ["felt", "hand", "sheet"].forEach((id) => fill(id));
   const players = frame.seats.length;
   const sideOf = (seat) => SIDES[players][(seat - viewer + players) % players];
+  const face = (card) => cardElement(card, classes(card !== null && card === advised && "advised"));
   const trick = frame.trick.map(([seat, card]) =>
     cardElement(card, classes(sideOf(seat), seat === frame.trick_winner && "winner")),
   );
-  byId("felt").replaceChildren(
+  const fan = ({ cards, held }) =>
+    element("div", { className: classes("fan", openHands && "open") }, ...(openHands ? inHandOrder(cards) : Array(held).fill(null)).map(face));
+  fill(
+    "felt",
     turnedCard(frame),
     caption("progress", `Hand ${frame.hand_number} of ${match.hands}`, `${frame.hand_size} each`),
     ...frame.seats.map((seat, index) =>
       element(
         "div",
         { className: classes("seat", sideOf(index), index === frame.to_act && "acting") },
-        index !== viewer && fan(seat, openHands),
-        plate(seat, match.names[index]),
+        index !== viewer && fan(seat),
+        plate(seat, match.labels[index], match.names[index]),
       ),
     ),
     element("div", { className: "trick" }, ...trick),
   );
   const cards = inHandOrder(frame.seats[viewer].cards);
-  byId("hand").replaceChildren(...cards.map((card) => element("div", { className: "place" }, handCard(card))));
+  fill("hand", ...cards.map((card) => element("div", { className: "place" }, (handCard ?? face)(card))));
   drawSheet(match, frame);
 }
 
@@ -38,24 +43,19 @@ function turnedCard({ turned_card: card, trump }) {
   return element("div", { className: "turned" }, cardElement(card), caption("", title, detail));
 }
 
-function fan(seat, open) {
-  const cards = open ? inHandOrder(seat.cards) : Array(seat.held).fill(null);
-  return element("div", { className: classes("fan", open && "open") }, ...cards.map((card) => cardElement(card)));
-}
-
-function plate({ bid, tricks, made, score, deals }, name) {
-  const tally = bid === null ? "no bid yet" : `bid ${bid}, won ${tricks}`;
+function plate({ bid, tricks, made, score, deals }, label, name) {
+  const tally = bid === null ? "no bid" : `bid ${bid}, won ${tricks}`;
   return element(
     "div",
     { className: "plate" },
-    element("span", { className: "name", title: name }, name),
+    element("span", { className: "name", title: name }, label),
     element("span", { className: "score", title: "Total score" }, `${score}`),
     element("span", { className: classes("tally", made && "made") }, tally),
     deals && element("span", { className: "dealer" }, "dealer"),
   );
 }
 
-function drawSheet({ names, sheet }, frame) {
+function drawSheet({ names, labels, sheet }, frame) {
   const cell = (won, bid, total, isSet) =>
     element("td", { className: classes(isSet && "set") }, element("small", {}, `${won}/${bid ?? "–"}`), `${total}`);
   const row = (number, cells) => element("tr", {}, element("td", {}, `${number}`), ...cells);
@@ -64,9 +64,9 @@ function drawSheet({ names, sheet }, frame) {
     row(number, bids.map((bid, seat) => cell(won[seat], bid, totals[seat], won[seat] < bid))),
   );
   if (!isOver) rows.push(row(frame.hand_number, frame.seats.map((seat) => cell(seat.tricks, seat.bid, ""))));
-  const heads = ["Hand", ...names].map((name) => element("th", { scope: "col", title: name }, name));
-  const panel = byId("sheet");
-  panel.replaceChildren(
+  const heads = ["Hand", ...labels].map((label, column) => element("th", { scope: "col", title: names[column - 1] ?? "" }, label));
+  const hasChanged = fill(
+    "sheet",
     element(
       "table",
       {},
@@ -75,5 +75,5 @@ function drawSheet({ names, sheet }, frame) {
       element("tbody", {}, ...rows),
     ),
   );
-  panel.scrollTop = panel.scrollHeight;
+  if (hasChanged) byId("sheet").scrollTop = byId("sheet").scrollHeight;
 }

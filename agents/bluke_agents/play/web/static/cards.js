@@ -25,7 +25,7 @@ export const inHandOrder = (cards) =>
 export function actionName(action) {
   if (action >= TAP) return action === TAP ? "Tap" : "Cut";
   if (action >= FIRST_BID) return `Bid ${action - FIRST_BID + 1}`;
-  if (action >= LOW_BLUKE) return action === LOW_BLUKE ? "LB" : "HB";
+  if (action >= LOW_BLUKE) return action === LOW_BLUKE ? "Lo Bluke" : "Hi Bluke";
   return RANKS[action % 13] + "♣♦♥♠"[suitOf(action)];
 }
 

@@ -1,29 +1,49 @@
-// Small helpers for the page and the server. Text always enters the page as text nodes.
+// Building the page. Text always enters it as text nodes.
 
 export const byId = (id) => document.getElementById(id);
 
+const isShown = (child) => child !== false && child != null && child !== "";
+
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter((child) => child !== false && child != null));
+  node.append(...children.filter(isShown));
   return node;
 }
 
 export const classes = (...names) => names.filter(Boolean).join(" ");
 
-export async function request(path, options = {}) {
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("the server cannot be reached; nothing is lost, so try again once it is running");
+export const option = (value, text = value) => element("option", { value }, `${text}`);
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+/** Children that are already right stay, so a redraw disturbs no click, scroll or screen reader. Returns whether any changed. */
+export function fill(id, ...children) {
+  const [parent, wanted] = [byId(id), element("div", {}, ...children)];
+  const [old, fresh] = [[...parent.childNodes], [...wanted.childNodes]];
+  const changed = [...fresh.entries()].filter(([place, child]) => !child.isEqualNode(old[place] ?? null));
+  for (const [place, child] of changed) old[place] ? old[place].replaceWith(child) : parent.append(child);
+  for (const child of old.slice(fresh.length)) child.remove();
+  return changed.length > 0 || old.length > fresh.length;
+}
+
+export function setValue(id, value) {
+  if (byId(id).value !== `${value}`) byId(id).value = value;
+}
+
+/** Unlike `disabled`, this leaves the keyboard's focus where it is. */
+export function setUsable(id, isUsable) {
+  byId(id).ariaDisabled = isUsable ? null : "true";
+}
+
+/** Calls the handler named by a clicked button's `name`, with its `value`. Buttons so carry no state of their own. */
+export function onButtons(handlers) {
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("button[name]");
+    if (button && !button.ariaDisabled) handlers[button.name](button.value);
   });
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: response.statusText }));
-  throw Object.assign(new Error(refusal.error), { status: response.status });
 }
 
-export const api = async (path, options) => (await request(path, options)).json();
-
-export const post = (path, content) =>
-  api(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(content) });
-
-export function showError(error, place = byId("error")) {
-  place.textContent = error ? `${error.message[0].toUpperCase()}${error.message.slice(1)}.` : "";
-}
+export const isPlainKey = (event) =>
+  !document.querySelector("dialog[open]") && !event.ctrlKey && !event.metaKey && !event.altKey;

@@ -1,31 +1,39 @@
-// The hint panel: the agent's probabilities and its forecast of tricks.
+// What an agent thinks of a position: its probabilities and its forecast of tricks.
 import { actionName } from "./cards.js";
-import { byId, element } from "./dom.js";
+import { byId, classes, element, fill, percent } from "./dom.js";
 
 const ROWS = 4;
 
-const bar = (label, chance) =>
+const bar = (label, chance, isMarked) =>
   element(
     "div",
-    { className: "bar" },
+    { className: classes("bar", isMarked && "marked") },
     element("span", {}, label),
     element("progress", { value: chance }),
-    element("span", {}, `${Math.round(100 * chance)}%`),
+    element("span", {}, percent(chance)),
   );
 
 const column = (title, bars) => element("div", {}, element("p", {}, title), ...bars);
 
-export function drawHint(hint) {
-  const panel = byId("hint");
-  panel.hidden = !hint;
-  if (!hint) return;
-  const moves = hint.policy.slice(0, ROWS).map(([action, chance]) => bar(actionName(action), chance));
+export const chanceOf = ({ policy }, action) => policy.find(([each]) => each === action)?.[1] ?? 0;
+
+/** `made` is the move that was really made, which is always listed. */
+export function drawHint(hint, { title, caveat, made = null } = {}) {
+  byId("hint").hidden = !hint;
+  if (!hint) return fill("hint");
+  const likeliest = hint.policy.map(([action]) => action);
+  const listed = [...new Set([hint.action, made ?? hint.action, ...likeliest])].slice(0, ROWS);
+  const moves = listed
+    .sort((a, b) => chanceOf(hint, b) - chanceOf(hint, a))
+    .map((action) => bar(actionName(action), chanceOf(hint, action), action === made));
   const expected = hint.tricks.reduce((sum, chance, tricks) => sum + tricks * chance, 0);
-  const likeliest = [...hint.tricks.entries()].sort((a, b) => b[1] - a[1]).slice(0, ROWS);
-  const forecast = likeliest.sort((a, b) => a[0] - b[0]).map(([tricks, chance]) => bar(`${tricks}`, chance));
-  panel.replaceChildren(
-    element("h2", {}, `${hint.agent} suggests: ${actionName(hint.action)}`),
+  const outcomes = [...hint.tricks.entries()].sort((a, b) => b[1] - a[1]).slice(0, ROWS);
+  const forecast = outcomes.sort((a, b) => a[0] - b[0]).map(([tricks, chance]) => bar(`${tricks}`, chance));
+  return fill(
+    "hint",
+    element("h2", {}, `${title} ${actionName(hint.action)}`),
     column("Its choices", moves),
-    forecast.length ? column(`Tricks: about ${expected.toFixed(1)}`, forecast) : "",
+    forecast.length > 0 && column(`Tricks: about ${expected.toFixed(1)}`, forecast),
+    caveat && element("small", {}, caveat),
   );
 }

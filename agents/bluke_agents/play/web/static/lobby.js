@@ -1,59 +1,85 @@
 // The dialog that starts a match or returns to one.
-import { api, byId, element, post, showError } from "./dom.js";
+import { byId, element, fill, option, setUsable, setValue } from "./dom.js";
+import { drawTopics } from "./page.js";
+import { api, post } from "./server.js";
 
 const SEAT_LABELS = { 2: ["Opponent"], 3: ["On your left", "On your right"], 4: ["On your left", "Across", "On your right"] };
+const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-const reporting = (work) => (event) => {
-  event?.preventDefault();
-  showError(null, byId("lobby-error"));
-  return work().catch((error) => showError(error, byId("lobby-error")));
-};
+const opponentsOf = ({ roster, players, opponents }) =>
+  roster.length ? SEAT_LABELS[players].map((_, seat) => roster[opponents[seat] ?? 0]) : [];
 
-/** Returns a function that opens the lobby. `sitDown` gets the state of the chosen table. */
-export function setUpLobby(sitDown) {
-  let agents = [];
+export function drawLobby(state) {
+  const opponents = opponentsOf(state);
+  const choices = () => state.roster.map(({ name, label }) => Object.assign(option(name, label), { title: name }));
+  const chooser = (_, seat) =>
+    element("label", {}, SEAT_LABELS[state.players][seat], element("select", { id: `opponent-${seat}` }, ...choices()));
+  fill("opponents", ...opponents.map(chooser));
+  opponents.forEach(({ name }, seat) => setValue(`opponent-${seat}`, name));
+  const described = ({ name, strength }) => element("li", { className: opponents.some((each) => each.name === name) ? "chosen" : "" }, element("b", {}, name), ` ${strength}`);
+  fill("strengths", ...state.roster.map(described));
+  fill("tables", ...state.tables.map((each) => tableRow(each, each.id === state.table?.id)));
+  byId("saved").hidden = !state.tables.length;
+  setValue("players", state.players);
+  setUsable("deal", opponents.length > 0 && !state.busy.deal);
+  drawTopics(state, ["deal", "lobby"], "lobby-");
+}
 
-  function drawOpponents() {
-    const choices = () => agents.map((name) => element("option", { value: name }, name));
-    const labels = SEAT_LABELS[byId("players").value];
-    byId("opponents").replaceChildren(...labels.map((label) => element("label", {}, label, element("select", {}, ...choices()))));
+function tableRow({ id, names, totals, played, hands, saved }, isShown) {
+  const progress = played < hands ? `Hand ${played + 1} of ${hands}` : "Finished";
+  const details = [progress, WHEN.format(1000 * saved), `#${id.slice(0, 4)}`, isShown && "on the table"];
+  const button = (name, text) => element("button", { id: `${name}-${id}`, name, value: id }, text);
+  return element(
+    "li",
+    {},
+    element("span", {}, names.map((name, seat) => `${name} (${totals[seat]})`).join(", "), element("small", {}, details.filter(Boolean).join(" · "))),
+    button("continue", played < hands ? "Continue" : "View"),
+    button("delete", "Delete"),
+  );
+}
+
+export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown, onDeleted) {
+  async function refresh(signal) {
+    update({ roster: (await api("agents", signal)).about });
+    update(await api("tables", signal));
   }
 
-  function enter(state) {
-    byId("lobby").close();
-    sitDown(state);
+  function open() {
+    if (!state.busy.deal) forget("deal");
+    showDialogs("lobby");
+    return ask("lobby", "Looking for saved matches…", refresh);
   }
 
-  function tableRow({ id, names, played, hands }) {
-    const open = reporting(async () => enter(await api(`tables/${id}`)));
-    const remove = reporting(async () => {
-      if (confirm("Delete this match for good?")) await api(`tables/${id}`, { method: "DELETE" }).then(refresh);
+  function remove(id) {
+    if (state.busy.lobby || !confirm("Delete this match for good?")) return;
+    if (!state.busy.deal) forget("deal");
+    ask("lobby", "Deleting…", async (signal) => {
+      await api(`tables/${id}`, signal, { method: "DELETE" }).catch((error) => {
+        if (error.status !== 404) throw error;
+      });
+      onDeleted(id);
+      await refresh(signal);
     });
-    return element(
-      "li",
-      {},
-      element("span", {}, `${names.join(", ")}: ${played} of ${hands} hands played`),
-      element("button", { onclick: open }, played < hands ? "Continue" : "View"),
-      element("button", { onclick: remove }, "Delete"),
-    );
   }
 
-  async function refresh() {
-    if (!agents.length) {
-      ({ agents } = await api("agents"));
-      drawOpponents();
-    }
-    byId("tables").replaceChildren(...(await api("tables")).tables.map(tableRow));
+  function deal(event) {
+    event.preventDefault();
+    if (byId("deal").ariaDisabled) return;
+    const opponents = opponentsOf(state).map(({ name }) => name);
+    const form = { opponents, hand_sizes: byId("length").value.split(" ").map(Number), name: byId("name").value };
+    const address = location.hash;
+    ask("deal", "Dealing…", async (signal) => {
+      const table = await post("tables", signal, form);
+      // Someone who has gone elsewhere meanwhile finds the new match in the list.
+      if (state.dialogs.includes("lobby") && location.hash === address) sitDown(table.id, table);
+    });
   }
 
-  byId("players").onchange = drawOpponents;
-  byId("new-table").onsubmit = reporting(async () => {
-    const opponents = [...byId("opponents").querySelectorAll("select")].map((select) => select.value);
-    const sizes = byId("length").value.split(" ").map(Number);
-    enter(await post("tables", { opponents, hand_sizes: sizes, name: byId("name").value }));
-  });
-  return reporting(() => {
-    byId("lobby").showModal();
-    return refresh();
-  });
+  byId("new-table").onsubmit = deal;
+  byId("new-table").onchange = () => {
+    const chosen = [...byId("opponents").querySelectorAll("select")].map((select) => select.selectedIndex);
+    if (!state.busy.deal) forget("deal");
+    update({ players: Number(byId("players").value), opponents: Object.assign([...state.opponents], chosen) });
+  };
+  return { open, remove };
 }

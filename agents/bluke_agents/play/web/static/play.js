@@ -1,16 +1,24 @@
 // The playing page. The server holds the match; the address holds its id, so a reload returns to it.
-import { drawBoard } from "./board.js";
-import { FIRST_BID, actionName, cardElement } from "./cards.js";
-import { api, byId, classes, element, post, showError } from "./dom.js";
-import { drawHint } from "./hint.js";
-import { setUpLobby } from "./lobby.js";
+import { byId, isPlainKey, onButtons } from "./dom.js";
+import { drawLobby, setUpLobby } from "./lobby.js";
+import { SETTLING_MILLISECONDS, createPage } from "./page.js";
+import { Problem, api, post, wait } from "./server.js";
+import { drawTable } from "./table.js";
 
 const MILLISECONDS = { move: 600, turnedCard: 1400, trick: 1500, hand: 3000, draw: 3000 };
-const PROMPTS = { cut: "Cut the deck, or tap to leave it.", bid: "How many tricks will you take?", play: "Your turn." };
+const NO_TABLE = {
+  table: null, // the server's latest word on the match
+  frame: null, // the moment of it that is shown
+  note: "",
+  asking: false, // whether that moment is the person's turn, and has been in view long enough to act on
+  hint: null,
+};
 
-let table = null;
-let awaitsMove = false;
-let lastNote = "";
+const page = createPage({ ...NO_TABLE, roster: [], tables: [], players: 4, opponents: [] }, (state) => {
+  drawTable(state);
+  drawLobby(state);
+});
+const { state, update, ask, forget } = page;
 
 function pauseAfter(frame) {
   if (frame.phase === "over") return MILLISECONDS.hand;
@@ -18,96 +26,136 @@ function pauseAfter(frame) {
   return frame.seats.every((seat) => seat.bid === null) ? MILLISECONDS.turnedCard : MILLISECONDS.move;
 }
 
-const wait = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
-/** Show the moves that led to `state`, one at a time, and then ask for the next. */
-async function show(state, opening = "") {
-  [table, awaitsMove, lastNote] = [state, false, opening];
-  history.replaceState(null, "", `#${state.id}`);
-  showError(null);
-  drawHint(null);
-  byId("choices").replaceChildren();
-  for (const [index, frame] of state.frames.entries()) {
+/** Show the moves that led to `table`, one at a time, and then ask for the next. */
+async function show(table, signal, say, opening = "") {
+  say("");
+  forget("hint");
+  update({ ...NO_TABLE, table, frame: table.frames[0] ?? table.now });
+  let note = opening;
+  for (const [index, frame] of table.frames.entries()) {
     const opens = opening && index === 0;
-    lastNote = frame.phase === "over" ? "" : frame.note;
-    drawBoard(state, frame);
-    byId("note").textContent = opens ? `${opening} ${frame.note}` : frame.note;
-    if (opens) await wait(MILLISECONDS.draw);
-    else if (frame.phase === "over" || index < state.frames.length - 1) await wait(pauseAfter(frame));
-    if (table !== state) return;
+    note = opens ? `${opening} ${frame.note}` : frame.note;
+    update({ frame, note });
+    if (opens) await wait(MILLISECONDS.draw, signal);
+    else if (frame.phase === "over" || index < table.frames.length - 1) await wait(pauseAfter(frame), signal);
+    if (frame.phase === "over") note = "";
   }
-  ask();
+  update({ frame: table.now, note });
+  await wait(SETTLING_MILLISECONDS, signal);
+  update({ asking: true });
 }
 
-function ask(advised = null) {
-  const { now, legal_actions: legal, result, id } = table;
-  const control = (button, action) => Object.assign(button, { onclick: () => play(action) });
-  const handCard = (card) => {
-    if (now.phase !== "play") return cardElement(card);
-    const button = cardElement(card, classes(legal.includes(card) ? "legal" : "barred", card === advised && "advised"), "button");
-    return control(Object.assign(button, { tabIndex: legal.includes(card) ? 0 : -1 }), card);
-  };
-  const choice = (action) => {
-    const label = now.phase === "bid" ? `${action - FIRST_BID + 1}` : actionName(action);
-    const className = classes("primary", "legal", action === advised && "advised");
-    return control(element("button", { className, ariaLabel: actionName(action) }, label), action);
-  };
-  drawBoard(table, now, { handCard });
-  byId("note").replaceChildren(`${lastNote} `, element("b", {}, result ?? PROMPTS[now.phase]));
-  const afterMatch = [
-    element("button", { className: "primary", onclick: openLobby }, "New match"),
-    element("a", { className: "button", href: `replay.html#${id}` }, "Review"),
-    element("a", { className: "button", href: `api/tables/${id}/record` }, "Save record"),
-  ];
-  const hintButton = element("button", { id: "ask-hint", onclick: askForHint }, "Hint");
-  const choices = legal.filter((action) => action >= FIRST_BID).map(choice);
-  byId("choices").replaceChildren(...(result ? afterMatch : [...choices, hintButton]));
-  awaitsMove = !result;
+function leave() {
+  forget("table", "hint");
+  update(NO_TABLE);
 }
 
-async function play(action) {
-  if (!awaitsMove) return;
-  awaitsMove = false;
-  try {
-    await show(await post(`tables/${table.id}/moves`, { turn: table.turn, action }));
-  } catch (error) {
-    awaitsMove = true;
-    // Another tab has moved, or an answer was lost on the way: catch up.
-    if (error.status === 409) await api(`tables/${table.id}`).then(show, showError);
-    showError(error);
-  }
+/** `dealt` is the server's answer for a match that has only just begun. */
+function sitDown(id, dealt = null) {
+  leave();
+  page.showDialogs();
+  if (location.hash !== `#${id}`) history.pushState(null, "", `#${id}`);
+  return ask("table", "Opening the match…", async (signal, say) => {
+    const table = dealt ?? (await api(`tables/${encodeURIComponent(id)}`, signal));
+    const isNew = table.now.hand_number === 1 && table.now.seats[0].bid === null;
+    await show(table, signal, say, isNew ? table.draw.join(" ") : "");
+  });
 }
 
-async function askForHint() {
-  if (!awaitsMove) return;
-  const asked = table;
-  const hint = await api(`tables/${table.id}/hint`).catch(showError);
-  if (!hint || table !== asked || !awaitsMove) return;
-  drawHint(hint);
-  ask(hint.action);
-  document.querySelector(".advised").focus();
+/** For when the match has moved on or gone: in another tab, or by a move whose answer was lost. */
+const isOutdated = (error) => error.status === 404 || error.status === 409;
+
+function catchUp() {
+  const { id } = state.table;
+  forget("hint");
+  update({ asking: false, hint: null });
+  return ask("table", "Catching up…", async (signal, say) => {
+    const table = await api(`tables/${id}`, signal).catch((error) => {
+      if (!signal.aborted) update(NO_TABLE);
+      throw error.status === 404 ? new Problem("this match has been deleted") : error;
+    });
+    await show(table, signal, say, "The match had moved on, and this is where it stands.");
+  });
+}
+
+function play(action) {
+  if (!state.asking) return;
+  const { id, turn } = state.table;
+  forget("hint");
+  update({ asking: false });
+  ask("table", "The others are thinking…", async (signal, say) => {
+    try {
+      await show(await post(`tables/${id}/moves`, signal, { turn, action: Number(action) }), signal, say);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (isOutdated(error)) return catchUp();
+      update({ asking: true });
+      throw error;
+    }
+  });
+}
+
+function askForHint() {
+  if (!state.asking || state.table.result || state.busy.hint) return;
+  const { id, turn } = state.table;
+  forget("table");
+  ask("hint", "Finding a hint…", async (signal) => {
+    try {
+      update({ hint: await api(`tables/${id}/hint?turn=${turn}`, signal) });
+    } catch (error) {
+      if (signal.aborted || !isOutdated(error)) throw error;
+      catchUp();
+    }
+  });
+}
+
+/** Another tab may have played or deleted the match while this one was out of sight. */
+function checkOnReturn() {
+  if (document.hidden || !state.asking) return;
+  const { table } = state;
+  ask("check", "", async (signal) => {
+    const isStale = await api(`tables/${table.id}`, signal).then(({ turn }) => turn !== table.turn, isOutdated);
+    if (isStale && state.asking && state.table === table) catchUp();
+  });
 }
 
 function handleKey(event) {
-  if (document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!isPlainKey(event)) return;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   const controls = [...document.querySelectorAll("button.legal")];
   if (step && controls.length) {
     const current = controls.indexOf(document.activeElement);
-    controls.at(current < 0 ? Math.min(step, 0) : (current + step) % controls.length).focus();
+    const first = document.querySelector("button.advised") ?? controls.at(Math.min(step, 0));
+    (current < 0 ? first : controls.at((current + step) % controls.length)).focus();
     event.preventDefault();
   } else if (event.key.toLowerCase() === "h") askForHint();
 }
 
-function sitDown(state) {
-  const isNew = state.now.hand_number === 1 && state.now.seats[0].bid === null;
-  return show(state, isNew ? state.draw.join(" ") : "");
+function followAddress() {
+  if (location.hash) return sitDown(location.hash.slice(1));
+  leave();
+  return lobby.open();
 }
 
-const openLobby = setUpLobby(sitDown);
-byId("show-lobby").onclick = openLobby;
-byId("show-rules").onclick = byId("lobby-rules").onclick = () => byId("rules").showModal();
-document.addEventListener("keydown", handleKey);
+function onDeleted(id) {
+  if (location.hash !== `#${id}`) return;
+  history.replaceState(null, "", location.pathname);
+  leave();
+}
 
-if (location.hash) api(`tables/${encodeURIComponent(location.hash.slice(1))}`).then(sitDown, showError);
-else openLobby();
+const lobby = setUpLobby(page, sitDown, onDeleted);
+onButtons({
+  play,
+  hint: askForHint,
+  lobby: lobby.open,
+  continue: (id) => sitDown(id),
+  delete: lobby.remove,
+  rules: () => page.showDialogs(...state.dialogs, "rules"),
+  close: page.closeDialog,
+});
+document.addEventListener("keydown", handleKey);
+document.addEventListener("visibilitychange", checkOnReturn);
+window.addEventListener("focus", checkOnReturn);
+window.addEventListener("hashchange", followAddress);
+byId("note").focus();
+followAddress();

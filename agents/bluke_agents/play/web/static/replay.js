@@ -1,116 +1,139 @@
-// The replay page: step through a record, and see where an agent would have done otherwise.
-import { drawBoard } from "./board.js";
-import { actionName, cardElement } from "./cards.js";
-import { api, byId, classes, element, request, showError } from "./dom.js";
+// The replay page: open a record, step through a match, and see where an agent would have done otherwise.
+import { byId, counted, isPlainKey, onButtons, percent } from "./dom.js";
+import { ROWS_AT_A_TIME, drawListing } from "./listing.js";
+import { createPage } from "./page.js";
+import { drawReplay, neighbours } from "./review.js";
+import { Problem, api, download, inParts, wait } from "./server.js";
 
-const MAX_FILE_MEGABYTES = 256;
+// So that a held key asks only for the match at which it stops.
+const TYPING_MILLISECONDS = 150;
 
-let matches = []; // each with its text and the line it starts at
-let replay = null;
-let choices = null; // the compared agent's, by turn
-
-const position = byId("position");
-const reporting = (work) => () => {
-  showError(null);
-  return work().catch(showError);
+const NO_MATCH = {
+  replay: null,
+  position: 0, // among its frames
+  opinions: null, // the compared agent's, by turn
+  visited: null, // the position of the difference that was last gone to
+};
+const NO_FILE = {
+  ...NO_MATCH,
+  name: "",
+  key: null, // the server's for the file, once it has all of it
+  matches: [], // as far as they have been read
+  number: "1", // of the match, as it is typed
+  seat: "", // "" shows all hands
+  player: "",
+  kind: "",
+  rows: ROWS_AT_A_TIME,
 };
 
-async function openFile(file) {
-  if (file.size > MAX_FILE_MEGABYTES * 2 ** 20) throw new Error(`a record may have at most ${MAX_FILE_MEGABYTES} MB`);
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const text = new TextDecoder({ 255: "utf-16le", 254: "utf-16be" }[bytes[0]] ?? "utf-8").decode(bytes);
-  matches = [];
-  text.split(/\r\n?|\n/).forEach((line, index) => {
-    if (/^[^"]*\{.*"format"\s*:/i.test(line) || (line.trim() && !matches.length)) matches.push({ start: index, lines: [] });
-    matches.at(-1)?.lines.push(line);
+const page = createPage({ ...NO_FILE, roster: [], agent: "", ranking: "surest", order: "worst" }, (state) => {
+  drawReplay(state);
+  drawListing(state);
+});
+const { state, update, ask, forget } = page;
+
+async function meetServer(signal) {
+  const { about, limits } = await api("agents", signal);
+  update({ roster: about });
+  return limits;
+}
+
+function closeFile() {
+  forget("server", "file", "match", "review");
+  page.showDialogs();
+  update(NO_FILE);
+}
+
+/** The file's start is sent ahead, so that its first match shows at once, and what is no record is never sent whole. */
+function openFile(name, getFile) {
+  closeFile();
+  update({ name });
+  return ask("file", "Opening the record…", async (signal, say) => {
+    const [limits, file] = [await meetServer(signal), await getFile(signal)];
+    if (file.size > limits.record) throw new Problem(`a record may have at most ${limits.record / 2 ** 30} GB`);
+    const send = (path, body) => api(`${path}?name=${encodeURIComponent(name)}`, signal, { method: "POST", body });
+    update({ replay: await send("replay", file.slice(0, limits.request)) });
+    say("Reading the record…");
+    update({ key: (await send("records", file)).id });
+    compare();
+    await inParts(`records/${state.key}/matches`, signal, (items) => {
+      const numbered = items.map((item, place) => ({ ...item, number: state.matches.length + place + 1 }));
+      state.matches = state.matches.concat(numbered);
+      say(`Reading the record: ${counted(state.matches.length, "match", "matches")}…`);
+    });
   });
-  if (!matches.length) throw new Error("this file is empty");
-  Object.assign(byId("match"), { value: 1, max: matches.length }).parentElement.hidden = matches.length < 2;
-  await openMatch();
 }
 
-/** Only the chosen match is sent, after blank lines that keep the line numbers in errors true. */
-function upload(path) {
-  const match = matches[byId("match").value - 1];
-  if (!match) throw new Error(`choose a match from 1 to ${matches.length}`);
-  return api(path, { method: "POST", body: "\n".repeat(match.start) + match.lines.join("\n") });
+function openMatch(number, seat = "", pause = 0) {
+  forget("match", "review");
+  update({ ...NO_MATCH, number, seat });
+  return ask("match", "Opening the match…", async (signal) => {
+    if (pause) await wait(pause, signal);
+    if (!/^[1-9]\d{0,8}$/.test(number)) throw new Problem("type the number of a match, from 1 up");
+    update({ replay: await api(`records/${state.key}/matches/${number}`, signal) });
+    compare();
+  });
 }
 
-async function openMatch() {
-  replay = await upload("replay");
-  const seats = replay.names.map((name, seat) => element("option", { value: seat }, name));
-  byId("seat").replaceChildren(byId("seat").options[0], ...seats);
-  Object.assign(position, { max: replay.frames.length - 1, value: 0 });
-  byId("stepper").hidden = false;
-  await compare();
+function compare() {
+  const { key, number, agent, replay } = state;
+  forget("review");
+  update({ opinions: null, visited: null });
+  if (!key || !agent || !replay) return;
+  const turns = replay.frames.filter((frame) => "turn" in frame).length;
+  ask("review", "Comparing…", (signal, say) =>
+    inParts(`records/${key}/matches/${number}/opinions?agent=${encodeURIComponent(agent)}`, signal, (items) => {
+      state.opinions = new Map([...(state.opinions ?? []), ...items.map((item) => [item.turn, item])]);
+      say(`Comparing: ${percent((items.at(-1)?.turn ?? turns) / turns)}…`);
+    }),
+  );
 }
 
-async function compare() {
-  if (!replay) return;
-  const [agent, compared] = [byId("agent").value, replay];
-  choices = null;
-  draw();
-  if (!agent) return;
-  byId("differences").replaceChildren(element("p", {}, "Comparing…"));
-  const review = await upload(`review?agent=${encodeURIComponent(agent)}`);
-  if (agent !== byId("agent").value || compared !== replay) return;
-  choices = review.choices;
-  draw();
+function step(by) {
+  if (state.replay?.frames[state.position + by]) update({ position: state.position + by });
 }
 
-function differs(frame) {
-  const seat = byId("seat").value;
-  const isShown = seat === "" || Number(seat) === frame.to_act;
-  return choices !== null && "turn" in frame && isShown && choices[frame.turn] !== frame.action;
+const visit = (position) => update({ position, visited: position });
+
+function followAddress() {
+  const id = location.hash.slice(1);
+  if (id) return openFile(`bluke-${id}.jsonl`, (signal) => download(`tables/${encodeURIComponent(id)}/record`, signal));
+  closeFile();
+  return ask("server", "", meetServer);
 }
 
-function draw() {
-  if (!replay) return;
-  const [frame, seat] = [replay.frames[position.value], byId("seat").value];
-  const advised = differs(frame) ? choices[frame.turn] : null;
-  const handCard = (card) => cardElement(card, classes(card === advised && "advised"));
-  drawBoard(replay, frame, { viewer: Number(seat), openHands: seat === "", handCard });
-  byId("note").textContent = `${frame.note} ${(frame === replay.frames.at(-1) && replay.result) || ""}`;
-  byId("mark").textContent =
-    advised === null
-      ? ""
-      : `Next, ${replay.names[frame.to_act]}: ${actionName(frame.action)}. ${byId("agent").value} would choose ${actionName(advised)}.`;
-  drawDifferences(frame);
+onButtons({
+  choose: () => byId("file").click(),
+  step: (by) => step(Number(by)),
+  neighbour: (which) => visit(neighbours(state)[which].position),
+  visit: (position) => visit(Number(position)),
+  list: () => page.showDialogs("listing"),
+  close: page.closeDialog,
+  more: () => update({ rows: state.rows + ROWS_AT_A_TIME }),
+  open(value) {
+    page.showDialogs();
+    openMatch(...value.split(" "));
+  },
+});
+byId("file").onchange = ({ target }) => {
+  const [file] = target.files;
+  target.value = ""; // or choosing the same file again would be no change
+  if (!file) return;
+  history.replaceState(null, "", location.pathname);
+  openFile(file.name, () => file);
+};
+byId("match").oninput = ({ target }) => openMatch(target.value, "", TYPING_MILLISECONDS);
+byId("position").oninput = ({ target }) => update({ position: Number(target.value) });
+byId("agent").oninput = ({ target }) => {
+  update({ agent: target.value });
+  compare();
+};
+for (const id of ["seat", "ranking", "player", "kind", "order"]) {
+  byId(id).oninput = ({ target }) => update({ [id]: target.value, rows: ROWS_AT_A_TIME });
 }
-
-function drawDifferences(current) {
-  const marked = [...replay.frames.entries()].filter(([, frame]) => differs(frame));
-  const buttons = marked
-    .filter(([, frame]) => frame.hand_number === current.hand_number)
-    .map(([index, frame]) => element("button", { ariaCurrent: frame === current, onclick: () => goTo(index) }, actionName(frame.action)));
-  const next = marked.find(([index]) => index > position.value);
-  const summary = element("p", {}, `${marked.length} moves differ, ${buttons.length} in this hand.`);
-  const onward = element("button", { id: "next-difference", disabled: !next, onclick: () => goTo(next[0]) }, "Next ›");
-  byId("differences").replaceChildren(...(choices ? [summary, onward, ...buttons] : []));
-}
-
-function goTo(index) {
-  position.value = index;
-  draw();
-}
-
-const step = (by) => goTo(Number(position.value) + by);
-
-byId("file").onchange = reporting(async () => byId("file").files.length && openFile(byId("file").files[0]));
-byId("match").onchange = reporting(openMatch);
-byId("agent").onchange = reporting(compare);
-byId("seat").onchange = position.oninput = draw;
-byId("back").onclick = () => step(-1);
-byId("forward").onclick = () => step(1);
 document.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && !event.target.matches("input:not([type=file]), select")) step(by);
+  if (by && isPlainKey(event) && !event.target.matches("input, select")) step(by);
 });
-
-reporting(async () => {
-  const { agents } = await api("agents");
-  byId("agent").append(...agents.map((name) => element("option", { value: name }, name)));
-  if (!location.hash) return;
-  const record = await request(`tables/${encodeURIComponent(location.hash.slice(1))}/record`);
-  await openFile(await record.blob());
-})();
+window.addEventListener("hashchange", followAddress);
+followAddress();

@@ -1,0 +1,112 @@
+"""The API that the replay page calls."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from bluke_agents.play.hints import hint_for
+from bluke_agents.play.web.frames import Json, opinion, replay_of
+from bluke_agents.play.web.roster import Roster
+from bluke_agents.play.web.uploads import Uploads
+from bluke_agents.seating import MatchSeats
+from bluke_env import BlukeError, Game, Record
+from bluke_env.telling import at_the_start
+
+_SECONDS_A_PART = 0.25
+
+
+def replay_routes(roster: Roster, uploads: Uploads) -> APIRouter:
+    routes = APIRouter()
+
+    async def first_match(request: Request, name: str = "the record") -> Record:
+        key, index = await uploads.receive(request.stream(), name)
+        try:
+            return await run_in_threadpool(index.record, 1)
+        finally:
+            uploads.discard(key)
+
+    @routes.post("/replay")
+    def replay(record: Annotated[Record, Depends(first_match)]) -> Json:
+        """The first match in the body, which may be just the start of a file. Nothing is kept."""
+        return replay_of(record)
+
+    @routes.post("/review")
+    def review(agent: str, record: Annotated[Record, Depends(first_match)]) -> Json:
+        """What the agent would have done at each turn of that match."""
+        reviewer, seats = roster.find(agent), MatchSeats()
+        choices = [*record.game.actions]
+        for game in _positions(record.game):
+            with roster.one_at_a_time:
+                choices[len(game.actions)] = seats.move(reviewer, game)
+        return {"choices": choices}
+
+    @routes.post("/records", status_code=201)
+    async def keep_record(request: Request, name: str = "the record") -> Json:
+        key, index = await uploads.receive(request.stream(), name)
+        uploads.keep(key, index)
+        return {"id": key}
+
+    @routes.get("/records/{key}/matches")
+    def list_matches(key: str) -> StreamingResponse:
+        return _in_parts(
+            {"players": each.players, "totals": each.totals, "finished": each.finished}
+            for each in uploads.find(key).outcomes()
+        )
+
+    @routes.get("/records/{key}/matches/{number}")
+    def show_match(key: str, number: int) -> Json:
+        return replay_of(uploads.find(key).record(number))
+
+    @routes.get("/records/{key}/matches/{number}/opinions")
+    def give_opinions(key: str, number: int, agent: str) -> StreamingResponse:
+        reviewer, record, seats = roster.find(agent), uploads.find(key).record(number), MatchSeats()
+
+        def opinion_of(game: Game) -> Json:
+            with roster.one_at_a_time:
+                return {"turn": len(game.actions), **opinion(hint_for(reviewer, game, seats))}
+
+        return _in_parts(map(opinion_of, _positions(record.game)))
+
+    return routes
+
+
+def _positions(match: Game) -> Iterator[Game]:
+    """One game, before each bid and card in turn. Cutting or tapping is a matter of taste."""
+    game = at_the_start(match)
+    for action in match.actions:
+        if game.view(0).phase != "cut":
+            yield game
+        game.apply(action)
+
+
+def _in_parts(items: Iterator[Json]) -> StreamingResponse:
+    """Long work as JSON Lines, so that a page can show its progress, and stop it by hanging up.
+
+    Each line has `items`. The last has `done` too, or the `error` that ended the work.
+    """
+
+    def lines() -> Iterator[str]:
+        while True:
+            part = _next_part(items)
+            yield json.dumps(part) + "\n"
+            if len(part) > 1:
+                return
+
+    return StreamingResponse(lines(), media_type="application/jsonl")
+
+
+def _next_part(items: Iterator[Json]) -> Json:
+    found, deadline = [], time.monotonic() + _SECONDS_A_PART
+    try:
+        for item in items:
+            found.append(item)
+            if time.monotonic() > deadline:
+                return {"items": found}
+    except BlukeError as error:
+        return {"items": found, "error": str(error)}
+    return {"items": found, "done": True}

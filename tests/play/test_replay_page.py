@@ -1,0 +1,189 @@
+"""The replay page, in a real browser."""
+
+import re
+
+import pytest
+from browsing import (
+    BOARD,
+    SIZES,
+    calls,
+    double_click,
+    expect,
+    hold,
+    misfits,
+    release,
+    resize,
+    save,
+    settled,
+    until,
+)
+
+from bluke_env import Record, Rules, write_records
+from helpers import DATA, random_game
+
+SAMPLE = (DATA / "record-v1.jsonl").read_text()
+RUNS = [f"runs/2026-a-long-experiment/{rate}/seed{seed}" for rate in ("fast", "slow") for seed in (1, 2)]
+
+
+@pytest.fixture
+def choose(page, address, tmp_path):
+    """Writes text or matches to one and the same file, and opens that."""
+    page.goto(f"{address}replay.html")
+    path = tmp_path / "my.jsonl"
+
+    def run(content):
+        if isinstance(content, str):
+            path.write_bytes(content.replace("\n", "\r\n").encode("utf-8-sig"))
+        else:
+            write_records(path, content)
+        page.set_input_files("#file", path)
+        expect(page.locator("#title")).to_contain_text("my.jsonl")
+        idle(page)
+
+    return run
+
+
+def idle(page):
+    expect(page.locator("#status")).to_be_empty()
+
+
+def numbered(count):
+    return [Record(random_game(Rules(2, [5]), seed), [f"first{seed + 1}", "other"]) for seed in range(count)]
+
+
+def test_stepping_and_comparing(page, choose):
+    choose(SAMPLE)
+    expect(page.get_by_label("A of Hearts")).to_be_visible()
+    page.select_option("#seat", "0")
+    expect(page.get_by_label("A of Hearts")).to_have_count(0)
+    page.click("#forward")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#note")).to_contain_text("Ann bids 1.")
+
+    page.select_option("#seat", "")
+    page.select_option("#agent", "heuristic")
+    page.click("#next-difference")
+    expect(page.locator("#mark")).to_contain_text("heuristic: Bid 2. heuristic would choose Bid 1.")
+    expect(page.locator("#caveat")).to_be_empty()
+    page.select_option("#agent", "montecarlo")
+    expect(page.locator("#caveat")).to_contain_text("It samples deals")
+
+
+def test_differences_come_surest_first_with_probabilities_for_any_seat(page, choose):
+    choose([Record(random_game(Rules(4, [6]), 0), RUNS)])
+    assert len(set(page.locator(".name").all_inner_texts())) == 4
+    page.select_option("#agent", "ppo")
+    expect(page.locator("#count")).to_contain_text("differ:")
+    rows = page.locator("#differences button").all_text_contents()
+    gaps = [int(its) - int(made) for made, its in (re.findall(r"(\d+)%", row) for row in rows)]
+    assert gaps == pytest.approx(sorted(gaps, reverse=True), abs=2)
+    assert gaps[0] > gaps[-1] + 10
+    assert len({re.search(r"runs\S+", row)[0] for row in rows}) > 1
+    for button, place in (("next", 0), ("next", 1), ("next", 2), ("previous", 1)):
+        page.click(f"#{button}-difference")
+        expect(page.locator("#differences [aria-current=true]")).to_have_text(rows[place])
+        expect(page.locator("#hint")).to_contain_text(re.compile(r"ppo would choose.*%.*Tricks: about \d"))
+        expect(page.locator(f"#{button}-difference")).to_be_focused()
+
+
+def test_answers_out_of_order_show_the_match_last_asked_for(page, choose):
+    choose(numbered(6))
+    page.select_option("#agent", "heuristic")
+    page.fill("#match", "6")
+    expect(page.locator(".seat.bottom .name")).to_have_text("first6")
+    idle(page)
+    right = page.locator("main").text_content()
+
+    hold(page, "2/opinions.*")
+    page.fill("#match", "2")
+    until(page, "stage.held.length == 1")
+    hold(page, "matches/[345]")
+    for held in (2, 3, 4):
+        page.keyboard.press("ArrowUp")
+        until(page, f"stage.held.length == {held}")
+        expect(page.locator("#felt, #status")).to_have_text(["", "Opening the match…"])
+    page.keyboard.press("ArrowUp")
+    expect(page.locator("#count")).to_contain_text(re.compile("differs?:"))
+    release(page, 4)
+    assert (page.input_value("#match"), page.locator("main").text_content()) == ("6", right)
+
+
+def test_what_is_refused_leaves_no_board_and_its_error_goes_with_it(page, choose):
+    lines = SAMPLE.count("\n")
+    choose(SAMPLE + SAMPLE.replace('"play": "AH"', '"play": "KS"'))
+    for number, words in (
+        ("2", f"line {lines + 7}: illegal move KS"),
+        ("3", "has no match 3"),
+        ("0", "from 1"),
+    ):
+        page.fill("#match", number)
+        expect(page.locator("#error")).to_contain_text(words)
+        expect(page.locator("#felt")).to_be_empty()
+    page.fill("#match", "1")
+    expect(page.locator(".seat")).to_have_count(2)
+    expect(page.locator("#error")).to_be_empty()
+
+    choose("a,b\n" + "1,2\n" * 1_500_000)
+    expect(page.locator("#error")).to_contain_text("my.jsonl, line 1: this is not JSON")
+    expect(page.locator("#felt")).to_be_empty()
+    assert len(calls(page, "POST api/records")) == 1
+
+    choose(SAMPLE + SAMPLE.partition("\n")[2])
+    expect(page.locator("#error")).to_contain_text(f"line {lines + 1}: a match must begin with")
+    expect(page.locator(".seat")).to_have_count(2)
+
+
+def test_a_file_past_the_limit_is_not_sent(page, choose):
+    page.evaluate("Object.defineProperty(File.prototype, 'size', { value: 2 ** 32 + 1 }) && null")
+    choose(SAMPLE)
+    expect(page.locator("#error")).to_have_text("A record may have at most 4 GB.")
+    assert not calls(page, "POST")
+
+
+def test_the_list_leads_to_an_agents_worst_match(page, choose):
+    games = [random_game(Rules(3, [4, 4]), seed) for seed in range(60)]
+    names = ["Ann", "Bo", "Cy"]
+    records = [Record(game, names[seed % 3 :] + names[: seed % 3]) for seed, game in enumerate(games)]
+    choose([*records, Record(random_game(Rules(2, [3, 3]), 0, moves=9), ["Di", "Ed"])])
+    margins = [
+        1.5 * each.game.scores[each.players.index("Bo")] - sum(each.game.scores) / 2 for each in records
+    ]
+    double_click(page, "#list")
+    expect(page.locator("#rows button")).to_have_count(50)
+    page.click("#more")
+    expect(page.locator("#rows button")).to_have_count(61)
+    page.select_option("#player", "Bo")
+    expect(page.locator("#rows .ranked b").first).to_have_text(f"−{-min(margins):g}")
+    double_click(page, "#rows button")
+    expect(page.locator(".seat.bottom .name")).to_have_text("Bo")
+    assert page.input_value("#match") == str(margins.index(min(margins)) + 1)
+
+    page.click("#list")
+    page.select_option("#player", "")
+    page.select_option("#kind", "unfinished")
+    expect(page.locator("#rows button")).to_have_text([re.compile("61unfinished")])
+    page.click("#rows button")
+    expect(page.locator("#title")).to_contain_text("Unfinished: 1 of 2 hands played")
+
+
+def test_a_changed_address_is_followed(page, address, folder):
+    for name in ("First", "Second"):
+        page.goto(f"{address}replay.html#{save(folder, random_game(Rules(2, [1]), 0), name)}")
+        expect(page.locator(".seat.bottom .name")).to_have_text(name)
+    page.evaluate("location.hash = 'nothing'")
+    expect(page.locator("#error, #felt")).to_have_text(["", "There is no such table."])
+
+
+def test_every_screen_fits(page, choose):
+    choose([Record(random_game(Rules(4, [13]), seed), RUNS) for seed in range(2)])
+    page.select_option("#agent", "heuristic")
+    expect(page.locator("#count")).to_contain_text("differ:")
+    page.fill("#position", "7")
+    for size in SIZES:
+        resize(page, *size)
+        assert not misfits(page, BOARD + ", aside" * (size[0] > 540)), size
+    page.click("#list")
+    settled(page)
+    for size in SIZES[:2]:
+        resize(page, *size)
+        assert not misfits(page, "#listing", within="#listing"), size
