@@ -153,7 +153,7 @@ def test_the_list_leads_to_an_agents_worst_match(page, choose):
     page.click("#more")
     expect(page.locator("#rows button")).to_have_count(61)
     page.select_option("#player", "Bo")
-    expect(page.locator("#rows .ranked b").first).to_have_text(f"−{-min(margins):g}")
+    expect(page.locator("#rows .ranked b").first).to_have_text(f"({min(margins):g})")
     double_click(page, "#rows button")
     expect(page.locator(".seat.bottom .name")).to_have_text("Bo")
     assert page.input_value("#match") == str(margins.index(min(margins)) + 1)

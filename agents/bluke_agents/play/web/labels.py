@@ -7,7 +7,7 @@ from bluke_agents.play.narration import as_typed
 from bluke_env.telling import display_names
 
 _FITS = 14  # characters, on a phone
-_LONGEST = 20
+_LONGEST = 17
 _PIECE = re.compile(r"[^\W_]{1,10}|.")
 _BLUKES = {"LB": "Lo Bluke", "HB": "Hi Bluke"}
 

@@ -64,7 +64,7 @@ function drawSheet({ names, labels, sheet }, frame) {
     row(number, bids.map((bid, seat) => cell(won[seat], bid, totals[seat], won[seat] < bid))),
   );
   if (!isOver) rows.push(row(frame.hand_number, frame.seats.map((seat) => cell(seat.tricks, seat.bid, ""))));
-  const heads = ["Hand", ...labels].map((label, column) => element("th", { scope: "col", title: names[column - 1] ?? "" }, label));
+  const heads = ["Hand", ...labels].map((label, column) => element("th", { scope: "col", title: names[column - 1] ?? "" }, element("bdi", {}, label)));
   const hasChanged = fill(
     "sheet",
     element(

@@ -21,7 +21,7 @@ export const chanceOf = ({ policy }, action) => policy.find(([each]) => each ===
 export function drawHint(hint, { title, caveat, made = null } = {}) {
   byId("hint").hidden = !hint;
   if (!hint) return fill("hint");
-  const likeliest = hint.policy.map(([action]) => action);
+  const likeliest = hint.policy.filter(([, chance]) => chance >= 0.005).map(([action]) => action);
   const listed = [...new Set([hint.action, made ?? hint.action, ...likeliest])].slice(0, ROWS);
   const moves = listed
     .sort((a, b) => chanceOf(hint, b) - chanceOf(hint, a))

@@ -9,7 +9,7 @@ const ORDERS = { worst: (a, b) => a.margin - b.margin, best: (a, b) => b.margin 
 /** A seat's total less the mean of the others'. */
 const marginOf = (totals, seat) => totals[seat] - (totals.reduce((a, b) => a + b) - totals[seat]) / (totals.length - 1);
 
-const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(Math.round(10 * number) / 10)}`;
+const signed = (number) => `${number < 0 ? "-" : "+"}${Math.abs(Math.round(10 * number) / 10)}`;
 
 /** Each match that passes the filters, with the seat that it is ranked by. */
 function chosenMatches({ matches, player, kind, order }) {
@@ -28,7 +28,7 @@ export function drawListing(state) {
   const players = new Set(state.matches.flatMap((match) => match.players));
   fill("player", option("", "Anyone"), ...[...players].map((name) => option(name)));
   for (const id of ["player", "kind", "order"]) setValue(id, state[id]);
-  fill("found", `${counted(chosen.length, "match", "matches")}. Each player has a total and a margin: that total less the mean of the others'.`);
+  fill("found", `${counted(chosen.length, "match", "matches")}. Each player has a total and, in brackets, a margin: that total less the mean of the others'.`);
   fill("rows", ...chosen.slice(0, state.rows).map((each) => row(each, state)));
   byId("more").hidden = chosen.length <= state.rows;
   drawTopics(state, ["file"], "listing-");
@@ -40,7 +40,7 @@ function row({ match: { number, players, totals, finished }, seat: rankedSeat },
       "span",
       { className: classes("entry", seat === rankedSeat && (state.player !== "" || state.order !== "file") && "ranked") },
       element("span", {}, name),
-      element("span", {}, `${totals[seat]} `, element("b", {}, signed(marginOf(totals, seat)))),
+      element("span", {}, `${totals[seat]} `, element("b", {}, `(${signed(marginOf(totals, seat))})`)),
     );
   return element(
     "button",

@@ -82,7 +82,7 @@ function drawDifferences(state, agent) {
   setUsable("next-difference", next);
   setValue("ranking", state.ranking);
   fill("caveat", agent?.caveat);
-  fill("count", state.opinions && `${counted(all.length, "move differs", "moves differ")}${state.busy.review ? " so far" : ""}: made → preferred.`);
+  fill("count", state.opinions && `${counted(all.length, "move differs", "moves differ")}${state.busy.review ? " so far" : ""}: made → its own.`);
   fill("differences", ...all.map(row));
   const [list, current] = [byId("differences"), byId(`difference-${state.position}`)];
   if (current && !state.busy.review) list.scrollTop = Math.max(Math.min(list.scrollTop, current.offsetTop), current.offsetTop + current.offsetHeight - list.clientHeight);
