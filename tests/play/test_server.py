@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from bluke_agents.specs import BUILT_IN
 from bluke_env import Record, read_records, write_records
 from helpers import DATA
 
@@ -7,6 +10,8 @@ pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
 from bluke_agents.play.web.app import create_app
+from bluke_agents.play.web.labels import short_names
+from bluke_agents.play.web.roster import Roster
 
 SAMPLE = (DATA / "record-v1.jsonl").read_bytes()
 
@@ -130,3 +135,45 @@ def test_a_replay_has_a_frame_for_each_move_and_a_review_has_a_choice(client):
     assert (
         "line 3: the record is cut short" in client.post("/api/replay", content=SAMPLE[:300]).json()["error"]
     )
+
+
+def in_parts(response):
+    parts = [json.loads(line) for line in response.iter_lines()]
+    return [item for part in parts for item in part["items"]], parts[-1].get("error")
+
+
+def test_a_kept_record_may_be_large_and_only_the_latest_are_kept(client):
+    padded = SAMPLE + (b" " * 60_000 + b"\n") * 80 + SAMPLE + b"a,b\n"
+    first = f"/api/records/{client.post('/api/records?name=my.jsonl', content=padded).json()['id']}/matches"
+    matches, error = in_parts(client.get(first))
+    assert matches == [{"players": ["Ann", "heuristic"], "totals": [0, 10], "finished": True}] * 2
+    assert error.startswith("my.jsonl, line 117: this is not JSON")
+    assert client.get(f"{first}/2").json() == client.post("/api/replay", content=SAMPLE).json()
+    opinions, error = in_parts(client.get(f"{first}/2/opinions?agent=random"))
+    assert ([each["turn"] for each in opinions], error) == ([1, 2, 3, 4, 5, 6, 8, 9, 10, 11], None)
+
+    too_long = client.post("/api/records", content=SAMPLE, headers={"Content-Length": str(2**32 + 1)})
+    assert "at most 4,096 MB" in too_long.text
+    for _ in range(4):
+        client.post("/api/records", content=SAMPLE)
+    assert "open it again" in client.get(f"{first}/1").json()["error"]
+
+
+def test_every_built_in_agent_has_a_strength_and_says_whether_it_samples():
+    about = {each["name"]: each for each in Roster([*BUILT_IN, "ppo:temperature=1"], "ppo").about()}
+    assert not [name for name in about if "unknown" in about[name]["strength"]]
+    fixed = {name for name in about if "samples" not in about[name]["caveat"]}
+    assert fixed == {"heuristic", "ppo", "ppo-v0", "ppo-v1"}
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["You", "heuristic"], ["You", "heuristic"]),
+        (["runs/long-trial/seed1", "runs/long-trial/seed2"], ["runs…seed1", "runs…seed2"]),
+        (["runs/fast/best.safetensors", "runs/slow/best.safetensors"], ["runs…fast…", "runs…slow…"]),
+        (["runs/a-long-trial", "runs/a-long-trial/best.safetensors"], ["runs…trial", "runs…/best…"]),
+    ],
+)
+def test_long_names_keep_what_tells_them_apart(names, labels):
+    assert short_names(names) == labels
