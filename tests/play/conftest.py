@@ -1,4 +1,4 @@
-"""A headless browser, against `bluke serve` on 127.0.0.1. `BLUKE_FIREFOX` names a Firefox to use for Chromium."""
+"""A headless browser, against `bluke serve` on 127.0.0.1. `BLUKE_FIREFOX` names a Firefox to use instead."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ def server(tmp_path_factory):
     from browsing import serving
 
     folder = tmp_path_factory.mktemp("matches")
-    with serving(folder, "heuristic", "ppo", "montecarlo") as address:
+    with serving(folder, "heuristic", "ppo", "random") as address:
         yield address, folder
 
 

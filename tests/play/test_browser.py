@@ -130,10 +130,12 @@ def test_a_double_click_makes_one_move(page, address, folder, game, control):
 
 def test_a_hint_moves_nothing_and_takes_no_focus(page, address, folder):
     resize(page, 390, 844)
-    resume(page, address, folder, to_lead())
+    resume(page, address, folder, play(stacked(["HB LB", "2H 3H"], "2S"), "bid 1, bid 1"))
     places = [centre(page, part) for part in ("#ask-hint", "#hand .card")]
     double_click(page, "#ask-hint")
-    expect(page.locator("#hint")).to_contain_text(re.compile(r"ppo suggests.*Hi Bluke.*%.*Tricks: about \d"))
+    expect(page.locator("#hint")).to_contain_text(
+        re.compile(r"ppo suggests: (Hi|Lo) Bluke.*%.*Tricks: about \d")
+    )
     assert [centre(page, part) for part in ("#ask-hint", "#hand .card")] == places
     assert moves_sent(page) == 0
 

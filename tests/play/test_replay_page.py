@@ -65,8 +65,8 @@ def test_stepping_and_comparing(page, choose):
     page.click("#next-difference")
     expect(page.locator("#mark")).to_contain_text("heuristic: Bid 2. heuristic would choose Bid 1.")
     expect(page.locator("#caveat")).to_be_empty()
-    page.select_option("#agent", "montecarlo")
-    expect(page.locator("#caveat")).to_contain_text("It samples deals")
+    page.select_option("#agent", "random")
+    expect(page.locator("#caveat")).to_contain_text("It samples its moves")
 
 
 def test_differences_come_surest_first_with_probabilities_for_any_seat(page, choose):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from bluke_agents.specs import BUILT_IN
-from bluke_env import Record, read_records, write_records
-from helpers import DATA
+from bluke_env import Record, Rules, read_records, write_records
+from helpers import DATA, random_game
 
 pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
@@ -157,6 +157,16 @@ def test_a_kept_record_may_be_large_and_only_the_latest_are_kept(client):
     for _ in range(4):
         client.post("/api/records", content=SAMPLE)
     assert "open it again" in client.get(f"{first}/1").json()["error"]
+
+
+def test_a_search_gives_the_shares_of_its_choices(tmp_path):
+    client = TestClient(create_app(["montecarlo:worlds=1"], "random", tmp_path), "http://127.0.0.1:8000")
+    write_records(tmp_path / "one.jsonl", random_game(Rules(2, [5]), 0))
+    key = client.post("/api/records", content=(tmp_path / "one.jsonl").read_bytes()).json()["id"]
+    opinions, _ = in_parts(client.get(f"/api/records/{key}/matches/1/opinions?agent=montecarlo:worlds=1"))
+    for each in opinions:
+        assert (each["policy"][0][0], sum(share for _, share in each["policy"])) == (each["action"], 1)
+    assert any(len(each["policy"]) > 1 for each in opinions)
 
 
 def test_every_built_in_agent_has_a_strength_and_says_whether_it_samples():
