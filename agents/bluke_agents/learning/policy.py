@@ -6,24 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.agent import BatchAgent, KnownPolicy, certainties, views_to_act
 from bluke_agents.learning.body import BodyMaker
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
 from bluke_agents.learning.weights import load_weights, weights_file
+from bluke_agents.notices import note_other_rules
 from bluke_env import BlukeError, Encoder, PlayerView
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
 from bluke_env.kernel import (
     BUILT_IN_ENCODERS,
-    NUM_ACTIONS,
     ONLY_ROW,
     TAP,
     Array,
     TableArray,
     compiled,
     random_fraction,
+    view_of,
 )
 
 
@@ -35,7 +36,7 @@ class Advice:
     tricks: tuple[float, ...]  # the chance that the seat ends the hand with 0, 1, ... tricks
 
 
-class NetworkAgent(BatchAgent):
+class NetworkAgent(BatchAgent, KnownPolicy):
     """Plays the network's likeliest action or, above `temperature` 0, samples from its policy.
 
     With `goal="margin"`, a network that was trained to win is not shown the scores. Weights that were
@@ -57,21 +58,21 @@ class NetworkAgent(BatchAgent):
         self.temperature = self.network.temperature if temperature is None else temperature
         if not isinstance(self.temperature, int | float) or not 0 <= self.temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {self.temperature!r}")
+        self._rules_met: set[int] = set()
         self.runs_python = self.network.encoder.name not in BUILT_IN_ENCODERS
         self.sees_scores = (
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
         )
 
-    def probabilities(self, view: PlayerView) -> Array:
-        """The chance that `act` takes each of the 69 actions."""
-        views = views_to_act(view)
-        forced, choosing = split_forced(views, ONLY_ROW)
-        if not len(choosing):
-            return np.eye(1, NUM_ACTIONS, forced[0])[0]
-        decisions, outputs = self._think(views, ONLY_ROW)
-        actions = decisions.actions[0].numpy()
-        legal = actions != NO_ACTION
-        return np.bincount(actions[legal], self._chances(outputs)[0, legal], NUM_ACTIONS)
+    def batch_probabilities(self, views: TableArray) -> Array:
+        forced, rows = split_forced(views, np.arange(len(views)))
+        chances = certainties(forced)
+        if len(rows):
+            decisions, outputs = self._think(views, rows)
+            actions = decisions.actions.numpy()
+            index, choice = np.nonzero(actions != NO_ACTION)
+            chances[rows[index], actions[index, choice]] = self._chances(outputs)[index, choice]
+        return chances
 
     def advise(self, view: PlayerView) -> Advice:
         views = views_to_act(view)
@@ -90,7 +91,17 @@ class NetworkAgent(BatchAgent):
             _draw_actions(views, rows, decisions.actions.numpy(), self._chances(outputs), actions)
         return actions
 
+    def note_rules(self, views: TableArray) -> None:
+        """Give notice of a deck or an option that the weights were not trained on."""
+        codes = (
+            views["full_deck"] * 4 + views["shortfall_penalty"] * 2 + views["bluke_leads_trump"]
+        ).tolist()
+        for code in set(codes) - self._rules_met:
+            self._rules_met.add(code)
+            note_other_rules(self, view_of(views[codes.index(code) :], 0).rules)
+
     def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
+        self.note_rules(views)
         decisions = Decisions.at(views, rows, self.network.encoder, self.sees_scores)
         with torch.inference_mode():
             return decisions, self.network(decisions.to(self.network.device))

@@ -12,6 +12,7 @@ from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 
 SELF, PAST = "self", "past"
+BEST_RESPONSE = "best-response"
 
 # Each algorithm lists those of these keys that it reads.
 ALGORITHM_SETTINGS = (
@@ -64,7 +65,7 @@ class TrainConfig(_RuleSettings):
     seed: Whole = Field(default=0, ge=0, le=MAX_SEED)
     """Fixes the first weights, the deals and every sampled action."""
     init: str | None = None
-    """Weights to start from: a run folder, a weights file or `ppo`. They set the network's shape."""
+    """Weights to start from: a run folder, a weights file or `ppo`. They set the network's size."""
 
     players: list[Whole] = Field(default=[2, 3, 4], min_length=1, max_length=12)
     """The player counts, which the tables take in turn."""
@@ -83,7 +84,7 @@ class TrainConfig(_RuleSettings):
     """Weights for who takes each seat but one: `self`, `past` (a snapshot) or any agent spec."""
     snapshots: Whole = Field(default=3, ge=1, le=32)
     """How many of the latest snapshots `past` draws from."""
-    snapshot_every: Whole = Field(default=50, ge=1)
+    snapshot_every: Whole = Field(default=50, ge=1, le=MAX_SEED)
     """Updates between snapshots."""
 
     network: str | None = None
@@ -150,7 +151,7 @@ class TrainConfig(_RuleSettings):
     ratings: Whole = Field(default=8, ge=0, le=10_000)
     """How many times to rate the network during the run."""
     rating_opponent: str = "heuristic"
-    """The agent spec that ratings are margins against."""
+    """The agent spec that ratings are margins against, or `best-response` for exact exploitability."""
     rating_deals: Whole = Field(default=48, ge=2, le=MAX_DEALS)
     """Deal sets for each player count in a rating."""
     final_deals: Whole = Field(default=200, ge=2, le=MAX_DEALS)

@@ -9,7 +9,7 @@ from bluke_agents.learning.body import load_body_maker
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.upgrade import upgraded
 from bluke_agents.learning.weights import network_from, read_weights
-from bluke_agents.training.config import ALGORITHM_SETTINGS, TrainConfig
+from bluke_agents.training.config import ALGORITHM_SETTINGS, BEST_RESPONSE, TrainConfig
 from bluke_agents.training.config_file import Settings, presets, read_settings, resolve
 from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks
@@ -52,6 +52,8 @@ class Plan:
         reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
         if config.network is not None:
             reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
+        if config.rating_opponent == BEST_RESPONSE:
+            reasons["rating_deals"] = f"a rating against {BEST_RESPONSE} covers every deal"
         return reasons
 
 
@@ -102,6 +104,13 @@ def plan_resumed_run(config_name: str | None, given: Settings, out: Path | None,
                 f"To change it, start a new run with --init {folder.path}"
             )
     return Plan(config, parts, folder, file_settings, checkpoint=checkpoint)
+
+
+def plan_new_or_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
+    if out is None:
+        raise BlukeError("--auto-resume needs --out, the folder in which to look for the run")
+    has_begun = ranks.share(RunFolder(out).checkpoint.exists)
+    return (plan_resumed_run if has_begun else plan_new_run)(config_name, given, out, ranks)
 
 
 def _essence(key: str, value: Any) -> Any:
