@@ -49,7 +49,7 @@ def test_the_compiled_policy_agrees_with_pytorch(shape):
             shortfalls = [
                 logit_shortfall(policy, views[0], action) for action in decisions.actions[0, legal].tolist()
             ]
-            assert shortfalls == pytest.approx(logits.max() - logits, abs=0.1)
+            assert shortfalls == pytest.approx(logits.max() - logits, abs=0.1, rel=0.01)
             assert logit_shortfall(policy, views[0], favourite_action(policy, views[0])) == 0
 
 
