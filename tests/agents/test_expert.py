@@ -8,11 +8,10 @@ from bluke_agents import evaluate, make_agent
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.learning.network import Shape, new_network
-from bluke_agents.search.expert.evidence import evidence_in, log_fit
+from bluke_agents.search.expert.evidence import Outlook, evidence_in, log_fit
 from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_policy, weights_of
 from bluke_agents.search.expert.likely_worlds import draw_worlds, start_chain
 from bluke_agents.search.expert.lookahead import outcomes_of
-from bluke_agents.search.expert.outlook import LIKE_THE_NETWORK, STRANGERS
 from bluke_env import Game, Rules
 from bluke_env.encoders import make_encoder
 from bluke_env.engine.hidden import unseen_cards
@@ -22,6 +21,7 @@ from bluke_env.view import table_of
 from helpers import DATA, EVERY_VARIANT, cards, play, positions, stacked
 
 NO_BELIEF = np.full((3, 54), 0.2)
+OUTLOOK = Outlook(temperature=1.0, least_fit=0.1, trust_in_belief=0.5)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_worlds_fit_all_that_the_seat_has_seen(policy):
             if game.view(seat).phase == "cut":
                 continue
             views = table_of(game.view(seat))
-            for world in draw_worlds(start_chain(views, NO_BELIEF, policy, STRANGERS), policy, 5):
+            for world in draw_worlds(start_chain(views, NO_BELIEF, policy, OUTLOOK), policy, 5):
                 assert (np.bitwise_count(world["hands"]) == np.bitwise_count(truth["hands"])).all()
                 assert world["hands"][seat] == truth["hands"][seat]
                 assert not (world["hands"] & truth["voids"]).any()
@@ -72,7 +72,7 @@ def test_the_true_deal_explains_the_networks_own_moves(policy):
     game, fits_of_others = Game(Rules(3, [9]), seed=1), []
     for _ in range(18):
         game.apply(favourite_action(policy, tables_of(game)[0]))
-    evidence, seat = evidence_in(table_of(game.view(game.to_act)), LIKE_THE_NETWORK), (game.to_act + 1) % 3
+    evidence, seat = evidence_in(table_of(game.view(game.to_act)), OUTLOOK), (game.to_act + 1) % 3
     assert log_fit(evidence, policy, tables_of(game)[0], seat, -np.inf) == pytest.approx(0)
     for seed in range(20):
         world = tables_of(game.resample(game.to_act, seed=seed))[0]
@@ -83,7 +83,7 @@ def test_the_true_deal_explains_the_networks_own_moves(policy):
 def test_the_chain_draws_each_deal_in_proportion_to_its_fit(policy):
     game = play(stacked(["AS KH QD", "KS QH AD", "QS AH KD"], "AC", ranks_per_suit=3), "bid 2, bid 1")
     views = table_of(game.view(2))
-    evidence, world = evidence_in(views, STRANGERS), views.copy()[0]
+    evidence, world = evidence_in(views, OUTLOOK), views.copy()[0]
     unseen = [card for card in range(54) if unseen_cards(world, 2) >> card & 1]
     weights, expected = [], []
     for first in itertools.combinations(unseen, 3):
@@ -91,7 +91,7 @@ def test_the_chain_draws_each_deal_in_proportion_to_its_fit(policy):
             world["hands"][:2] = [sum(1 << card for card in hand) for hand in (first, second)]
             weights.append(np.exp(sum(log_fit(evidence, policy, world, seat, -np.inf) for seat in (0, 1))))
             expected.append(world["hands"][:2, None] >> unseen & 1)
-    hands = draw_worlds(start_chain(views, NO_BELIEF, policy, STRANGERS), policy, 20_000)["hands"]
+    hands = draw_worlds(start_chain(views, NO_BELIEF, policy, OUTLOOK), policy, 20_000)["hands"]
     expected = np.average(expected, axis=0, weights=weights)
     assert np.ptp(expected) > 0.2
     assert (hands[:, :2, None] >> unseen & 1).mean(0) == pytest.approx(expected, abs=0.03)
@@ -104,7 +104,7 @@ def test_a_high_bidder_is_given_the_high_cards(policy):
         views = table_of(game.view(1))
         outputs = network(Decisions.at(views, ONLY_ROW, network.encoder, False))
         belief = network.belief(outputs.features)[0].sigmoid()
-        chain = start_chain(views, belief.numpy(force=True), policy, STRANGERS)
+        chain = start_chain(views, belief.numpy(force=True), policy, OUTLOOK)
         hands = draw_worlds(chain, policy, 2000)["hands"]
         shares.append(np.mean([hands[:, 0] >> card & 1 for card in cards("HB LB AS KS")]))
     assert shares[1] > 2 * shares[0]
@@ -121,7 +121,7 @@ def test_an_outcome_is_the_margin_of_the_hand_played_out(policy):
             played.apply(favourite_action(policy, tables_of(played)[0]))
         margins.append(played.scores[0] - played.scores[1])
     assert margins[0] < margins[1]
-    assert outcomes_of(bids, tables_of(game), policy, 0.0)[:, 0].tolist() == margins
+    assert outcomes_of(bids, tables_of(game), policy)[:, 0].tolist() == margins
 
 
 def test_search_improves_on_a_weak_network():

@@ -7,7 +7,6 @@ import numpy as np
 
 from bluke_agents.learning.choices import has_choice
 from bluke_agents.search.expert.inference import Policy, logit_shortfall
-from bluke_agents.search.expert.outlook import Outlook
 from bluke_env.kernel import (
     BIDDING,
     NO_BID,
@@ -21,6 +20,14 @@ from bluke_env.kernel import (
     compiled,
     turn_up,
 )
+
+
+class Outlook(NamedTuple):
+    """How closely the other seats are expected to play as the network does."""
+
+    temperature: float  # a move this many logits short of the network's favourite is e times less likely
+    least_fit: float  # and no move is less likely than this, so that none rules a hand out
+    trust_in_belief: float  # the power of the belief's odds, which draw on the same moves as the fit does
 
 
 class Evidence(NamedTuple):

@@ -27,7 +27,6 @@ from bluke_env.kernel import (
     count,
     legal_choices,
     points,
-    random_fraction,
     write_slots,
 )
 
@@ -61,7 +60,6 @@ class Policy(NamedTuple):
     hidden: Array
     residual: Array
     forecast: Array
-    running_odds: Array
     memo_keys: Array
     memo_logits: Array
 
@@ -102,7 +100,6 @@ def new_policy(weights: Weights, sees_scores: bool) -> Policy:
         hidden=_aligned(np.empty(width, np.float32)),
         residual=_aligned(np.empty(width, np.float32)),
         forecast=np.empty(MAX_HAND_SIZE + 1),
-        running_odds=np.empty(MAX_CHOICES),
         memo_keys=np.zeros(1 << _MEMO_BITS, np.int64),
         memo_logits=np.empty((1 << _MEMO_BITS, MAX_CHOICES), np.float32),
     )
@@ -120,20 +117,6 @@ def _aligned(array: Array) -> Array:
 @compiled
 def favourite_action(policy: Policy, table: Table) -> int:
     return policy.actions[_best(policy.memo_logits[_consult(policy, table)])]
-
-
-@compiled
-def sampled_action(policy: Policy, table: Table, temperature: float) -> int:
-    """Drawn from `table.rng`."""
-    logits = policy.memo_logits[_consult(policy, table)]
-    choices, peak, total = count(legal_choices(table)), logits[_best(logits)], 0.0
-    for choice in range(choices):
-        total += math.exp((logits[choice] - peak) / temperature)
-        policy.running_odds[choice] = total
-    draw, choice = random_fraction(table) * total, 0
-    while choice < choices - 1 and policy.running_odds[choice] <= draw:
-        choice += 1
-    return policy.actions[choice]
 
 
 @compiled

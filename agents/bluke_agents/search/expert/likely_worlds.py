@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bluke_agents.search.expert.evidence import Evidence, evidence_in, log_fit
+from bluke_agents.search.expert.evidence import Evidence, Outlook, evidence_in, log_fit
 from bluke_agents.search.expert.inference import Policy
-from bluke_agents.search.expert.outlook import Outlook
 from bluke_env.kernel import (
     MAX_PLAYERS,
     NUM_CARDS,
@@ -40,6 +39,7 @@ from bluke_env.kernel import (
 _LEAST_CHANCE = 0.02  # no belief rules a deal out
 _FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave a poor region at once
 _WARM_UP_STEPS = 40
+_STEPS_BETWEEN_WORLDS = 8
 _UNDEALT = -1  # in place of a seat
 
 
@@ -89,7 +89,7 @@ def _warm_up(chain: Chain, policy: Policy, slot_odds: Array) -> None:
 @compiled
 def _fill_worlds(chain: Chain, policy: Policy, worlds: TableArray) -> None:
     for index in range(len(worlds)):
-        for _ in range(chain.evidence.outlook.steps_between_worlds):
+        for _ in range(_STEPS_BETWEEN_WORLDS):
             _step(chain, policy)
         worlds[index] = chain.tables[0]
 
