@@ -130,15 +130,15 @@ def test_a_stopped_tournament_leaves_no_worker(tmp_path, number):
     wait_until(lambda: not any(map(is_running, workers)))
 
 
-@pytest.mark.parametrize("move", [1, 700, 1100])
-def test_a_rating_stops_at_once_and_is_made_up_for(bluke, monkeypatch, sigterm_at_move, move):
+def test_a_rating_stops_at_once_and_is_made_up_for(bluke, monkeypatch, sigterm_at_move):
     command = [*SMOKE, "--rating-opponent", "guests:function", "--auto-resume", "--out"]
     bluke(*command, "whole")
     original = guests.function
-    sigterm_at_move(move)
-    assert bluke(*command, "halves").status == 130
-    assert "rating" not in metrics("halves")[-1]
-    assert metrics("halves")[-1]["update"] == {1: 0, 700: 2, 1100: 4}[move]
+    for move, update in ((1, 0), (700, 2), (700, 4)):  # a rating takes about 500 moves
+        sigterm_at_move(move)
+        assert bluke(*command, "halves").status == 130
+        assert "rating" not in metrics("halves")[-1]
+        assert metrics("halves")[-1]["update"] == update
     monkeypatch.setattr(guests, "function", original)
     assert bluke(*command, "halves").status == 0
     assert same_weights("whole", "halves")
@@ -201,7 +201,7 @@ def test_training_outlives_a_passing_fault_of_the_disk(bluke, monkeypatch, name)
         return real_open(path, mode, *rest, **options)
 
     monkeypatch.setattr(Path, "open", flaky_open)
-    result = bluke(*SMOKE, "--out", "run")
+    result = bluke(*SMOKE, "--players", 2, "--out", "run")
     assert (result.status, result.err.count(f"warning: cannot write run/{name}")) == (0, 1)
     assert Path("run", name).exists()
     assert [row["update"] for row in metrics("run")] == [0, 1, 2, 3, 4]

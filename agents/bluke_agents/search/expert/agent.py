@@ -45,6 +45,7 @@ class ExpertAgent(BatchAgent):
 
     @torch.no_grad()
     def _choose(self, views: TableArray) -> Array:
+        self._policy.note_rules(views)
         actions, rows = split_forced(views, np.arange(len(views)))
         for row in rows.tolist():
             actions[row] = self._search(views[row : row + 1])
