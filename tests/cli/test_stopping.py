@@ -201,7 +201,7 @@ def test_training_outlives_a_passing_fault_of_the_disk(bluke, monkeypatch, name)
         return real_open(path, mode, *rest, **options)
 
     monkeypatch.setattr(Path, "open", flaky_open)
-    result = bluke(*SMOKE, "--players", 2, "--out", "run")
+    result = bluke(*SMOKE, "--out", "run")
     assert (result.status, result.err.count(f"warning: cannot write run/{name}")) == (0, 1)
     assert Path("run", name).exists()
     assert [row["update"] for row in metrics("run")] == [0, 1, 2, 3, 4]
