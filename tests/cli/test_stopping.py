@@ -130,15 +130,15 @@ def test_a_stopped_tournament_leaves_no_worker(tmp_path, number):
     wait_until(lambda: not any(map(is_running, workers)))
 
 
-@pytest.mark.parametrize("move", [1, 700, 1100])
-def test_a_rating_stops_at_once_and_is_made_up_for(bluke, monkeypatch, sigterm_at_move, move):
+def test_a_rating_stops_at_once_and_is_made_up_for(bluke, monkeypatch, sigterm_at_move):
     command = [*SMOKE, "--rating-opponent", "guests:function", "--auto-resume", "--out"]
     bluke(*command, "whole")
     original = guests.function
-    sigterm_at_move(move)
-    assert bluke(*command, "halves").status == 130
-    assert "rating" not in metrics("halves")[-1]
-    assert metrics("halves")[-1]["update"] == {1: 0, 700: 2, 1100: 4}[move]
+    for move, update in ((1, 0), (700, 2), (700, 4)):  # a rating takes about 500 moves
+        sigterm_at_move(move)
+        assert bluke(*command, "halves").status == 130
+        assert "rating" not in metrics("halves")[-1]
+        assert metrics("halves")[-1]["update"] == update
     monkeypatch.setattr(guests, "function", original)
     assert bluke(*command, "halves").status == 0
     assert same_weights("whole", "halves")
