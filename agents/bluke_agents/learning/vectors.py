@@ -18,6 +18,7 @@ from bluke_env.kernel import Array
 LANES = 16  # a row's width is a multiple of this
 
 Vector = Any
+Index = int | np.uint64
 
 # A vector is an array of these, since LLVM breaks one of an odd length into single floats.
 _PART = ir.VectorType(ir.FloatType(), LANES)
@@ -103,15 +104,17 @@ def _dot(_context: Any, left: Any, right: Any) -> Any:
 def _nonzero_lanes(_context: Any, row: Any, _start: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         block = ir.VectorType(ir.IntType(8), LANES)
-        values = builder.load(_address(context, builder, row, *args, block), align=1)
+        values = builder.load(_address(context, builder, row, args[0], args[1], block), align=1)
         bits = builder.bitcast(builder.icmp_unsigned("!=", values, block(None)), ir.IntType(LANES))
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(row, types.int64), generate
 
 
-load: Callable[[Array, int], Vector] = intrinsic(_load)
-store: Callable[[Array, int, Vector], None] = intrinsic(_store)
-add_scaled: Callable[[Vector, float, Vector], Vector] = intrinsic(_add_scaled)  # total + factor × vector
-dot: Callable[[Vector, Vector], float] = intrinsic(_dot)
-nonzero_lanes: Callable[[Array, int], int] = intrinsic(_nonzero_lanes)  # of an int8 row, from a start
+_intrinsic: Callable[..., Any] = intrinsic  # whose own type keeps the context that callers leave out
+
+load: Callable[[Array, Index], Vector] = _intrinsic(_load)
+store: Callable[[Array, Index, Vector], None] = _intrinsic(_store)
+add_scaled: Callable[[Vector, float, Vector], Vector] = _intrinsic(_add_scaled)  # total + factor × vector
+dot: Callable[[Vector, Vector], float] = _intrinsic(_dot)
+nonzero_lanes: Callable[[Array, int], int] = _intrinsic(_nonzero_lanes)  # of an int8 row, from a start
