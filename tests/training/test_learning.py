@@ -127,6 +127,13 @@ def test_lopsided_deals_reach_every_number_of_sure_tricks():
     assert min(sure[tricks] for tricks in range(14)) > 10
 
 
+def test_only_the_favoured_seat_learns_from_a_lopsided_deal():
+    batch = next_batch(trainer(players=[4], hand_sizes=[8], tables=200, lopsided_deals=1.0))
+    bids = batch.decisions.is_bid
+    assert bids.sum() == (batch.following < 0).sum() == 200
+    assert batch.further_tricks[bids].float().mean() > 4
+
+
 def finished_hand(hands_left, lead_before):
     """Seat 0 has just scored 10 to seat 1's -10."""
     table = blank_table(Rules(2, [1] * (1 + hands_left)))

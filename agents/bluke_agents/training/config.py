@@ -76,7 +76,7 @@ class TrainConfig(_RuleSettings):
     other_rules: float = Field(default=0.0, ge=0, le=1)
     """The share of tables that play with a deck of 2 to 13 ranks, and with rule options drawn at random."""
     lopsided_deals: float = Field(default=0.0, ge=0, le=1)
-    """The share of hands in which one seat is dealt some of the best cards, so that high bids are learned."""
+    """The share of hands in which one seat gets some of the best cards, and alone learns from them."""
 
     opponents: dict[str, Annotated[float, Field(ge=0)]] = Field(
         default={SELF: 1.0}, min_length=1, max_length=32

@@ -56,7 +56,7 @@ class Rollout:
     def play_hands(self, rng: np.random.Generator) -> Played:
         """Play a hand at every table, and leave the learner's choices in `buffer`."""
         env, seating = self.env, self.seating
-        stack_some_decks(env, self._algorithm.config.lopsided_deals, rng)
+        is_victim = stack_some_decks(env, self._algorithm.config.lopsided_deals, rng)
         finished, lots = env.records.copy(), rng.random((env.num_envs, MAX_PLAYERS), np.float32)
         playing, actions, count = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0
         with self._hardware.mixed_precision():
@@ -65,7 +65,12 @@ class Rollout:
                     with self._hardware.mixed_precision(not any(each.runs_python for each in seating.agents)):
                         rows, moves = seating.agents_moves(env, playing)
                     actions[rows] = moves
-                if len(rows := seating.turns(env.records, LEARNER, playing)):
+                rows = seating.turns(env.records, LEARNER, playing)
+                if (unheeded := is_victim[rows, env.records["seat"][rows]]).any():
+                    # `count` stays, so the next decisions are written over these.
+                    self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
+                    rows = rows[~unheeded]
+                if len(rows):
                     self._decide(rows, slice(count, count + len(rows)), lots, rng, actions)
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
@@ -73,6 +78,7 @@ class Rollout:
         self._look_back(finished, count)
         bids, tricks = finished["bids"], finished["tricks"]
         learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
+        learners &= ~is_victim
         return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
     def _decide(self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array) -> None:

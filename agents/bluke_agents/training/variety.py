@@ -4,7 +4,7 @@ import numpy as np
 
 from bluke_agents.training.config import TrainConfig
 from bluke_env import BatchEnv, Rules
-from bluke_env.kernel import LOW_BLUKE, NUM_CARDS, NUM_RANKS, Array, suit_of
+from bluke_env.kernel import LOW_BLUKE, MAX_PLAYERS, NUM_CARDS, NUM_RANKS, Array, suit_of
 
 _FEWEST_RANKS = 2
 _SPREAD = (5**0.5 - 1) / 2  # the fractions of its multiples fill 0 to 1 evenly, however few they are
@@ -34,24 +34,30 @@ def _varied(rules: Rules, rng: np.random.Generator) -> Rules:
     )
 
 
-def stack_some_decks(env: BatchEnv, share: float, rng: np.random.Generator) -> None:
-    """At a share of the tables, deal again so that one seat holds some of the best cards."""
+def stack_some_decks(env: BatchEnv, share: float, rng: np.random.Generator) -> Array:
+    """At a share of the tables, deal again so that one seat holds some of the best cards.
+
+    Returns `[table, seat]`: whether the seat's deal is rigged against it. Such a seat must not learn from
+    the hand, or it would come to fear strong opponents more than the true odds warrant.
+    """
+    is_victim = np.zeros((env.num_envs, MAX_PLAYERS), np.bool_)
     if not share:
-        return
+        return is_victim
     rows = np.flatnonzero(rng.random(env.num_envs) < share)
     tables = env.records[rows]
-    decks = np.full((len(rows), NUM_CARDS), -1)
-    for deck, cards, players, size in zip(
-        decks, tables["full_deck"], tables["players"].tolist(), tables["hand_size"].tolist(), strict=True
-    ):
-        stacked = _stacked(np.flatnonzero(cards >> np.arange(NUM_CARDS) & 1), players, size, rng)
+    decks, places = np.full((len(rows), NUM_CARDS), -1), rng.integers(tables["players"])
+    for deck, table, place in zip(decks, tables, places.tolist(), strict=True):
+        cards = np.flatnonzero(table["full_deck"] >> np.arange(NUM_CARDS) & 1)
+        stacked = _stacked(cards, int(table["players"]), int(table["hand_size"]), place, rng)
         deck[: len(stacked)] = stacked
     env.redeal(decks, rows=rows, observe=False)
+    is_victim[rows] = np.arange(MAX_PLAYERS) != ((tables["dealer"] + 1 + places) % tables["players"])[:, None]
+    return is_victim
 
 
-def _stacked(cards: Array, players: int, hand_size: int, rng: np.random.Generator) -> Array:
-    """A deck from the top. Its luck runs from a slight tilt to a hand of nothing but sure tricks."""
-    gifts = rng.integers(1, hand_size + 1)
+def _stacked(cards: Array, players: int, hand_size: int, place: int, rng: np.random.Generator) -> Array:
+    """A deck from the top, whose luck for that place in the deal runs from a tilt to sure tricks alone."""
+    gifts = rng.integers(1, hand_size + 1, size=2).max()
     # Above the trump that is turned, there must be room for all the gifts.
     turnable = cards[(cards % NUM_RANKS <= NUM_RANKS + 1 - gifts) | (cards >= LOW_BLUKE)]
     turned = rng.choice(turnable)
@@ -59,6 +65,6 @@ def _stacked(cards: Array, players: int, hand_size: int, rng: np.random.Generato
     is_trump = cards // NUM_RANKS == suit_of(turned)
     strength = np.where(cards >= LOW_BLUKE, cards, cards % NUM_RANKS + NUM_RANKS * is_trump)
     order = cards[np.argsort(-strength + rng.normal(0, max(rng.uniform(-4, 6), 0.01), len(cards)))]
-    places = rng.integers(players) + players * np.arange(gifts)
+    places = place + players * np.arange(gifts)
     deck = np.insert(rng.permutation(order[gifts:]), places - np.arange(gifts), order[:gifts])
     return np.insert(deck, players * hand_size, turned)
