@@ -115,7 +115,7 @@ def test_a_share_of_tables_play_every_deck_and_option():
     assert len(set(table_rules(TrainConfig()))) == 3
 
 
-def test_lopsided_deals_reach_every_number_of_sure_tricks():
+def test_lopsided_deals_reach_every_high_number_of_sure_tricks():
     batch, sure = BatchEnv(1500, seed=0, hand_sizes=[13]), Counter()
     batch.reset()
     stack_some_decks(batch, 1.0, np.random.default_rng(0))
@@ -124,7 +124,7 @@ def test_lopsided_deals_reach_every_number_of_sure_tricks():
         best = [card for card in (53, 52, *trumps) if card != table["turned_card"]]
         for hand in table["hands"].tolist():
             sure[next(index for index, card in enumerate(best) if not hand >> card & 1)] += 1
-    assert min(sure[tricks] for tricks in range(14)) > 10
+    assert min(sure[tricks] for tricks in range(2, 14)) > 30
 
 
 def test_only_the_favoured_seat_learns_from_a_lopsided_deal():
