@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from bluke_agents import exploitability, make_agent, train
+from bluke_agents import evaluate, exploitability, make_agent, train
+from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.speed.learning import LOOPBACK_INTERFACE, local_torchrun
 from bluke_agents.training.action_values import action_values
 from bluke_agents.training.batch import LAST
@@ -24,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("bluke")
 
 CPU = torch.device("cpu")
 SMALL_GAME = {"hand_sizes": [2], "ranks_per_suit": 2}
+HEADS_UP = SMALL_GAME | {"num_players": 2}
 # Small enough to fill up and wrap around within two updates.
 OPTIONS = {"mmd": {}, "dmc": {}, "nfsp": {"replay": 2000, "reservoir": 300}}
 
@@ -35,26 +37,34 @@ def played(algorithm, **options):
     return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "updates", "temperature"), [("mmd", 12, 1), ("nfsp", 45, 1), ("dmc", 20, 0)]
-)
-def test_the_prescribed_policy_is_saved_and_becomes_less_exploitable(algorithm, updates, temperature):
-    settings = {"tables": 512, "minibatches": 8, "learning_rate": 0.03, "updates": updates, "players": [2]}
-    settings |= {"rating_opponent": "best-response", "ratings": 1} | SMALL_GAME
-    run = train("smoke", "run", algorithm=algorithm, **settings)
-    first, last = (row["exploitability"] for row in run.metrics if "rating" in row)
-    assert last < first * 0.8
-    assert make_agent("run").temperature == run.agent.temperature == temperature
-    assert exploitability("run", **SMALL_GAME) == pytest.approx(last)
+def learned(algorithm):
+    """An algorithm after a moment of training on the small game, and its last figures."""
+    small = {"width": 32, "depth": 2, "tables": 512, "learning_rate": 0.03, "relative_bids": False}
+    trainer = Trainer(TrainConfig(algorithm=algorithm, players=[2], **small | SMALL_GAME), Ranks(CPU))
+    figures = [trainer.update(update / 20) for update in range(20)]
+    return trainer.algorithm, figures[-1]
 
 
-@pytest.mark.parametrize("algorithm", OPTIONS)
-def test_four_updates_equal_two_and_two_more_with_any_network(algorithm):
+@pytest.mark.parametrize("algorithm", ["mmd", "dmc"])
+def test_self_play_becomes_hard_to_exploit(algorithm):
+    assert exploitability(learned(algorithm)[0].agent(), **SMALL_GAME) < 2
+
+
+def test_nfsp_learns_a_response_and_plays_the_average_which_imitates_it():
+    nfsp, figures = learned("nfsp")
+    assert nfsp.agent().network is nfsp.network is not nfsp.response
+    assert evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP).margin > 1
+    assert figures["policy_loss"] < 0.9 * np.log(2)
+
+
+@pytest.mark.parametrize(("algorithm", "temperature"), [("mmd", 1), ("nfsp", 1), ("dmc", 0)])
+def test_any_network_resumes_exactly_and_is_saved_as_the_method_plays_it(algorithm, temperature):
     settings = {"algorithm": algorithm, "algorithm_options": OPTIONS[algorithm], "network": Awkward}
     settings |= {"hand_sizes": [3, 2, 4], "players": [3], "tables": 300, "ratings": 0}
     train("smoke", "whole", **settings)
     train("smoke", "halves", on_update=lambda row: row["update"] == 2, **settings)
-    train(out="halves", resume=True, network=Awkward)
+    run = train(out="halves", resume=True, network=Awkward)
+    assert make_agent("halves", network=Awkward).temperature == run.agent.temperature == temperature
     assert same_weights("whole", "halves")
     assert without_clock(metrics("whole")) == without_clock(metrics("halves"))
 
