@@ -1,6 +1,5 @@
 """One match, with every input checked."""
 
-import copy
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -144,7 +143,8 @@ class Game:
 
     def clone(self) -> Self:
         """An independent copy."""
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        twin.__dict__ |= self.__dict__
         twin._tables, twin._actions, twin._sheet = copied(self._tables), [*self._actions], [*self._sheet]
         return twin
 
@@ -154,6 +154,9 @@ class Game:
         for name in state.keys() & {"_tables", "_finished_hand"}:
             if state[name].dtype is not TABLE:
                 setattr(self, name, recfunctions.require_fields(state[name], TABLE))
+
+    def __copy__(self) -> Self:
+        return self.clone()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.clone()

@@ -1,11 +1,10 @@
-"""Cards and actions as people write them."""
+"""Cards and actions as we write them."""
 
-import re
 from collections.abc import Iterable
 
 from bluke_env.engine.actions import CUT, FIRST_BID, NUM_ACTIONS, TAP, bid_of
 from bluke_env.engine.cards import HIGH_BLUKE, LOW_BLUKE, NUM_RANKS
-from bluke_env.errors import BlukeError, checked_integer
+from bluke_env.errors import checked_integer
 
 RANK_NAMES = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
 SUIT_LETTERS = "CDHS"
@@ -20,10 +19,6 @@ _NAMES = {
     TAP: "tap",
     CUT: "cut",
 }
-_ACTIONS = {name.upper().replace(" ", ""): action for action, name in _NAMES.items()}
-_ACTIONS |= {"LOWBLUKE": LOW_BLUKE, "HIGHBLUKE": HIGH_BLUKE}
-# Outlined suits are letters too, and phones append an emoji selector to a suit.
-_TO_LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS * 2, "\ufe0e\ufe0f")
 _TO_SYMBOLS = str.maketrans(SUIT_LETTERS, SUIT_SYMBOLS)
 
 
@@ -31,14 +26,6 @@ def action_name(action: int, *, symbols: bool = False) -> str:
     """`AS`, `10H`, `LB`, `HB`, `bid 3`, `tap` or `cut`; with `symbols`, `A♠` and `10♥`."""
     name = _NAMES[checked_integer("action", action, 0, NUM_ACTIONS - 1)]
     return name.translate(_TO_SYMBOLS) if symbols and action < LOW_BLUKE else name
-
-
-def parse_action(text: str) -> int:
-    """The inverse of `action_name`, in any letter case, with `T` for 10 and letters or symbols."""
-    key = re.sub(r"^T(?=[CDHS]$)", "10", "".join(str(text).upper().translate(_TO_LETTERS).split()))
-    if key not in _ACTIONS:
-        raise BlukeError(f"{text!r} is not a card or move; write them like AS, 10H, LB, HB or bid 3")
-    return _ACTIONS[key]
 
 
 def describe_actions(actions: Iterable[int]) -> str:

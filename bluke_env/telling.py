@@ -18,6 +18,7 @@ from bluke_env.render.text import (
     table_text,
     trick_text,
 )
+from bluke_env.spellings import action_spelled, actions_mentioned
 from bluke_env.story import Move, at_the_start, make_move, moves_of
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "YOU",
     "Move",
     "at_the_start",
+    "action_spelled",
+    "actions_mentioned",
     "bidding_rule",
     "describe_actions",
     "display_names",

@@ -1,5 +1,7 @@
 """What one seat knows, as plain Python values."""
 
+import operator
+from array import array
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,8 +9,10 @@ import numpy as np
 
 from bluke_env.engine.bits import members
 from bluke_env.engine.cards import NO_CARD, NO_SUIT
-from bluke_env.engine.single import legal, replay_public_moves
-from bluke_env.engine.state import HAND_OVER, NO_BID, TableArray
+from bluke_env.engine.rebuild import FAULTS, consequences, rebuild
+from bluke_env.engine.single import legal
+from bluke_env.engine.state import CUTTING, HAND_OVER, NO_BID, Array, TableArray
+from bluke_env.errors import BlukeError
 from bluke_env.rules import Rules, blank_table, rules_of
 
 Phase = Literal["cut", "bid", "play", "over"]
@@ -95,20 +99,65 @@ def view_of(tables: TableArray, seat: int, rules: Rules | None = None) -> Player
 
 
 def table_of(view: PlayerView) -> TableArray:
-    """An array of one table that holds what the view holds, for compiled code to read."""
+    """An array of one table that holds what the view holds. Compiled code trusts it, so all is checked."""
+    if not isinstance(view, PlayerView):
+        raise BlukeError(
+            "a PlayerView is needed, as game.view(seat) or env.unwrapped.view(agent) gives, "
+            f"not {type(view).__name__}"
+        )
+    if not isinstance(view.rules, Rules):
+        raise _impossible(f"rules must be a Rules object, not {type(view.rules).__name__}")
     tables = blank_table(view.rules)
-    tables["hand_index"] = view.hand_index
-    tables["dealer"] = view.dealer
-    tables["scorekeeper"] = view.scorekeeper
-    replay_public_moves(
-        tables,
-        NO_CARD if view.turned_card is None else view.turned_card,
-        np.array([bid or NO_BID for bid in view.bids], np.int64),
-        np.array([card for _, card in view.plays], np.int64),
-    )
-    tables["hands"][0, view.seat] = sum(1 << card for card in view.hand)
-    tables["scores"][0, : len(view.scores)] = view.scores
+    try:
+        fault = FAULTS[rebuild(tables, _numbers_in(view))] or _contradiction(view, tables)
+    except (TypeError, ValueError, OverflowError):
+        fault = (
+            "its fields must hold ids and counts, with a bid and a score for each seat "
+            "and (seat, card) for each play"
+        )
+    if fault:
+        raise _impossible(fault)
     return tables
+
+
+def checked_view(view: PlayerView) -> PlayerView:
+    """The same view in plain ints and tuples, if it can be."""
+    return view_of(table_of(view), operator.index(view.seat), view.rules)
+
+
+def _numbers_in(view: PlayerView) -> Array:
+    """As `rebuild` takes them. Unlike NumPy, `array` refuses all that is not an integer."""
+    if not len(view.bids) == len(view.scores) == view.rules.num_players:
+        raise ValueError
+    seats, cards = zip(*view.plays, strict=True) if len(view.plays) else ((), ())
+    turned = NO_CARD if view.turned_card is None else view.turned_card
+    bids = [NO_BID if bid is None else bid or -1 for bid in view.bids]  # 0 must not pass for no bid
+    head = view.seat, view.hand_index, view.dealer, view.scorekeeper, turned, len(seats)
+    return np.frombuffer(array("q", [*head, *bids, *view.scores, *seats, *cards, *view.hand]), np.int64)
+
+
+def _contradiction(view: PlayerView, tables: TableArray) -> str:
+    """What is wrong with the first field that does not follow from the moves, if any."""
+    phase, seat, hand_size, trump, led_suit, first, choices, *tricks = consequences(tables)
+    to_act = seat if phase < HAND_OVER else None
+    legal_actions = members(choices << first) if view.seat == to_act else ()
+    for name, given, implied in (
+        ("hand_size", view.hand_size, hand_size),
+        ("phase", view.phase, _PHASES[phase]),
+        ("turned_card", view.turned_card, None if phase == CUTTING else view.turned_card),
+        ("trump", view.trump, _unless(NO_SUIT, trump)),
+        ("to_act", view.to_act, to_act),
+        ("tricks_won", tuple(view.tricks_won), tuple(tricks[: view.rules.num_players])),
+        ("led_suit", view.led_suit, _unless(NO_SUIT, led_suit)),
+        ("legal_actions", tuple(sorted(view.legal_actions)), legal_actions),
+    ):
+        if given != implied:
+            return f"by its other fields, {name} must be {implied!r}"
+    return ""
+
+
+def _impossible(cause: str) -> BlukeError:
+    return BlukeError(f"no game gives this view: {cause}")
 
 
 def _unless(absent: int, value: int) -> int | None:

@@ -12,7 +12,7 @@ from helpers import ROOT, python
 LAYERS = [
     ["bluke_env.engine"],
     ["bluke_env.errors", "bluke_env.files", "bluke_env.notation", "bluke_env.rules", "bluke_env.rewards"],
-    ["bluke_env.view", "bluke_env.refusals"],
+    ["bluke_env.view", "bluke_env.refusals", "bluke_env.spellings"],
     ["bluke_env.game", "bluke_env.story", "bluke_env.tables", "bluke_env.stepping"],
     ["bluke_env.encoders", "bluke_env.render"],
     ["bluke_env.envs"],

@@ -185,17 +185,15 @@ def checked_probabilities(agent: Any, view: PlayerView) -> Array:
 
 def views_to_act(view: PlayerView) -> TableArray:
     """A batch of one, from the view of a seat whose turn it is."""
-    check_turn(view)
-    return table_of(view)
-
-
-def check_turn(view: PlayerView) -> None:
-    if not isinstance(view, PlayerView):
-        raise BlukeError(
-            f"an agent needs a PlayerView, as env.unwrapped.view(agent) gives, not {type(view).__name__}"
-        )
-    if not view.legal_actions:
+    views = table_of(view)
+    if view.to_act != view.seat:
         raise BlukeError(f"it is not the turn of seat {view.seat}, so there is nothing to choose")
+    return views
+
+
+def view_at(views: TableArray) -> PlayerView:
+    """The first of a batch."""
+    return view_of(views, int(views["seat"][0]))
 
 
 def describe_position(view: PlayerView) -> str:
@@ -208,4 +206,4 @@ def describe_position(view: PlayerView) -> str:
 
 
 def position_at(views: TableArray) -> str:
-    return describe_position(view_of(views, int(views["seat"][0])))
+    return describe_position(view_at(views))

@@ -1,34 +1,23 @@
 """Finding the move in a language model's reply."""
 
-import contextlib
 import re
 
-from bluke_env import BlukeError, PlayerView, parse_action
+from bluke_env import PlayerView
+from bluke_env.kernel import NUM_CARDS, is_bid
+from bluke_env.telling import action_spelled, actions_mentioned
 
 _MARKER = re.compile(r"\b(?:move|answer|action)\W{0,3}(?::|=|\bis\b)", re.IGNORECASE)
 _DECLARATION = re.compile(
     r"\bI(?:['’]ll|['’]d| will| shall| would)?(?: play| lead| choose| pick)?(?: the| to)?[\W_]*$",
     re.IGNORECASE,
 )
-_RANK_WORDS = "two three four five six seven eight nine ten jack queen king ace".split()  # noqa: SIM905
-_RANKS = dict(zip(_RANK_WORDS, "23456789TJQKA", strict=True))
-_SPELLED_CARD = re.compile(
-    rf"\b({'|'.join(_RANK_WORDS)}|10|[2-9]) of (club|diamond|heart|spade)s\b", re.IGNORECASE
-)
-_MOVES = {
-    "cut": r"cut|tap",
-    "bid": r"bid[\W_]{0,4}(?:of )?\d+",
-    # "as", "ah" and "ad" are words too, so within a sentence an ace takes capitals.
-    "play": r"(?:10|[2-9TJQK])[CDHS]|(?-i:A[CDHS])|(?:10|[2-9TJQKA]) ?[♣♦♥♠♧♢♡♤]|[LH]B|(?:low|high) bluke",
-}
 
 
-def move_in(reply: str, view: PlayerView) -> int | None:
-    """The move that the reply settles on, legal or not.
+def move_in(text: str, view: PlayerView) -> int | None:
+    """The move that a reply settles on, legal or not.
 
     That is the one after its last "Move:", or else its last "I play ...", or else the last legal one named.
     """
-    text = _SPELLED_CARD.sub(lambda card: _RANKS.get(card[1].lower(), card[1]) + card[2][0].upper(), reply)
     for marker in reversed(list(_MARKER.finditer(text))):
         line = text[marker.end() :].lstrip(" \t\r\n*_`").partition("\n")[0]
         if (alone := _lone_move(line, view)) is not None:
@@ -45,18 +34,14 @@ def move_in(reply: str, view: PlayerView) -> int | None:
 
 
 def _lone_move(text: str, view: PlayerView) -> int | None:
-    text = text.strip(" \t\r*_`'\".!<>[](){}")
-    return _parsed(f"bid {text}" if view.phase == "bid" and text.isdecimal() else text)
+    named = action_spelled(text)
+    return action_spelled(f"bid {text}") if named is None and view.phase == "bid" else named
 
 
 def _moves_named(text: str, view: PlayerView) -> list[tuple[int, int]]:
     """Each move of the kind that is due, with its place in the text."""
-    found = re.finditer(rf"(?<![^\W_])(?:{_MOVES[view.phase]})(?![^\W_])", text, re.IGNORECASE)
-    moves = ((each.start(), _parsed(re.sub(r"(?i)(?<=bid)\D+", " ", each[0]))) for each in found)
-    return [(start, move) for start, move in moves if move is not None]
+    return [(start, move) for start, move in actions_mentioned(text) if _phase_of(move) == view.phase]
 
 
-def _parsed(text: str) -> int | None:
-    with contextlib.suppress(BlukeError):
-        return parse_action(text)
-    return None
+def _phase_of(move: int) -> str:
+    return "play" if move < NUM_CARDS else "bid" if is_bid(move) else "cut"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from bluke_agents.agent import FALLBACKS, RETRIES, check_turn
+from bluke_agents.agent import FALLBACKS, RETRIES, view_at, views_to_act
 from bluke_agents.replies import move_in
 from bluke_env import BlukeError, PlayerView, Rules, action_name, describe
 from bluke_env.errors import checked_integer
@@ -29,7 +29,7 @@ class TextAgent:
         self.slips = Counter({RETRIES: 0, FALLBACKS: 0})
 
     def act(self, view: PlayerView) -> int:
-        check_turn(view)
+        view = view_at(views_to_act(view))
         if len(view.legal_actions) == 1:
             return view.legal_actions[0]
         position, refusal = f"{_rules_text(view.rules)}\n\n{describe(view)}\n\n", ""

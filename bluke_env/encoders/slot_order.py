@@ -64,7 +64,7 @@ def slotted(cards: int, in_play: int, order: SuitOrder) -> int:
     for place in range(NUM_SUITS):
         start = NUM_RANKS * order[place]
         ranks = in_play >> start & ONE_SUIT
-        from_the_top = _MIRRORED[extract(cards >> start, ranks)] >> NUM_RANKS - count(ranks)
+        from_the_top = int(_MIRRORED[extract(cards >> start, ranks)]) >> NUM_RANKS - count(ranks)
         slots |= from_the_top << NUM_RANKS * place
     return slots
 

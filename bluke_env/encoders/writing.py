@@ -11,7 +11,7 @@ from bluke_env.encoders.suits import first_suit, relabel_cards
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.bits import below
 from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.jit import compiled, cpu_has
+from bluke_env.engine.jit import compiled, cpu_has, native
 from bluke_env.engine.memory import TABLES_AHEAD, prefetch
 from bluke_env.engine.moves import first_action, legal_choices
 from bluke_env.engine.state import CACHE_LINE, PLAYING, Array, Table, TableArray
@@ -68,7 +68,11 @@ def _spread(builder: Any, bits: Any, lanes: int) -> Any:
     return builder.zext(builder.icmp_unsigned("!=", tested, vector(None)), vector)
 
 
-write_bits: Any = intrinsic(prefer_literal=True)(_write_bits)
+def _write_each_bit(row: Array, start: int, bits: int, width: int) -> None:
+    row[start : start + width] = [bits >> index & 1 for index in range(width)]
+
+
+write_bits = native(intrinsic(prefer_literal=True)(_write_bits), _write_each_bit)
 
 
 @compiled

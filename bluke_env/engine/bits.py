@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bluke_env.engine.jit import compiled, cpu_has
+from bluke_env.engine.jit import compiled, cpu_has, native
 
 _NTH_IN_BYTE = np.array(
     [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)], np.int8
@@ -48,12 +48,15 @@ def _bmi2(instruction: str) -> Any:
 
 
 _pdep, _pext = _bmi2("pdep"), _bmi2("pext")
+_ones = native(_ctpop, lambda bits: (bits % 2**64).bit_count())
+_leading_zeros = native(_ctlz, lambda bits: 64 - (bits % 2**64).bit_length())
+_choose = native(_select, lambda condition, if_so, if_not: if_so if condition else if_not)
 
 
 @compiled
 def either(condition: Any, if_so: int, if_not: int) -> int:
     """`if_so if condition else if_not` without a jump, for conditions that the processor cannot guess."""
-    return _select(condition != 0, if_so, if_not)  # type: ignore[call-arg]
+    return _choose(condition != 0, if_so, if_not)
 
 
 @compiled
@@ -64,7 +67,7 @@ def unsigned(index: int) -> Any:
 
 @compiled
 def count(bits: int) -> int:
-    return _ctpop(bits)  # type: ignore[call-arg]
+    return _ones(bits)
 
 
 @compiled
@@ -74,7 +77,7 @@ def lowest(bits: int) -> int:
 
 @compiled
 def highest(bits: int) -> int:
-    return 63 - _ctlz(bits)  # type: ignore[call-arg]
+    return 63 - _leading_zeros(bits)
 
 
 @compiled

@@ -13,7 +13,11 @@ import numba
 from numba.core import caching, config, registry
 from numba.extending import register_jitable
 
+from bluke_env.engine.interpreted import interpreted
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_IS_COMPILING = not getattr(config, "DISABLE_JIT")  # noqa: B009 (set at import)
 
 _FROM_IMPORT = re.compile(r"^from ([\w.]+) import ", re.MULTILINE)
 
@@ -36,7 +40,14 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True)(function))
 
 
+def native(intrinsic: Any, plain: Callable[..., Any]) -> Any:
+    """The intrinsic or, under `NUMBA_DISABLE_JIT=1`, the same in plain Python."""
+    return intrinsic if _IS_COMPILING else plain
+
+
 def _compile(function: Function, **options: Any) -> Function:
+    if not _IS_COMPILING:
+        return cast(Function, interpreted(function))
     options |= {
         "nogil": True,
         "error_model": "numpy",
@@ -54,7 +65,7 @@ def _compile(function: Function, **options: Any) -> Function:
 def cpu_has(feature: str) -> bool:
     """Whether the CPU that Numba compiles for has a feature, by LLVM's name for it."""
     _triple, _name, features = registry.cpu_target.target_context.codegen().magic_tuple()
-    return f"+{feature}" in features.split(",")
+    return _IS_COMPILING and f"+{feature}" in features.split(",")
 
 
 class _SourceKeyedCache(caching.FunctionCache):

@@ -1,5 +1,6 @@
 """Keeping a large batch from waiting for memory."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bluke_env.engine.jit import compiled
+from bluke_env.engine.jit import compiled, native
 from bluke_env.engine.state import CACHE_LINE, TABLE, Array, TableArray
 
 TABLES_AHEAD = 24  # far enough for memory to answer in time
@@ -28,7 +29,7 @@ def copied(tables: TableArray) -> TableArray:
 
 
 @intrinsic
-def _prefetch(_context: Any, array: Any, _offset: Any) -> Any:
+def _prefetch_intrinsic(_context: Any, array: Any, _offset: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         data = builder.bitcast(context.make_array(array)(context, builder, args[0]).data, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [data.type, *[cgutils.int32_t] * 3])
@@ -39,11 +40,14 @@ def _prefetch(_context: Any, array: Any, _offset: Any) -> Any:
     return types.none(array, types.int64), generate
 
 
+_prefetch = native(_prefetch_intrinsic, lambda _array, _offset: None)
+
+
 @compiled
 def prefetch(array: Array, row: int, lines: int) -> None:
     """Start loading the first cache lines of `array[row]`. A row past the end does no harm."""
     for line in range(lines):
-        _prefetch(array, row * array.strides[0] + line * CACHE_LINE)  # type: ignore[call-arg]
+        _prefetch(array, row * array.strides[0] + line * CACHE_LINE)
 
 
 def _line_copier(past_caches: bool) -> Any:
@@ -60,18 +64,24 @@ def _line_copier(past_caches: bool) -> Any:
         if past_caches:
             store.set_metadata("nontemporal", builder.module.add_metadata([cgutils.int32_t(1)]))
 
-    return intrinsic(lambda _, source, __, ___: (types.none(source, types.int64, types.int64), generate))
+    return native(
+        intrinsic(lambda _, source, __, ___: (types.none(source, types.int64, types.int64), generate)),
+        lambda source, start, address: ctypes.memmove(address, source.ctypes.data + start, CACHE_LINE),
+    )
 
 
 _copy_line, _stream_line = _line_copier(False), _line_copier(True)
 
 
 @intrinsic
-def _finish_stores(_context: Any) -> Any:
+def _fence(_context: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
         builder.fence("seq_cst")
 
     return types.none(), generate
+
+
+_finish_stores = native(_fence, lambda: None)
 
 
 def new_stage(out: Array) -> Array:
@@ -107,4 +117,4 @@ def stream_row(stage: Array, out: Array, index: int) -> None:
         _copy_line(stage, whole, stage.ctypes.data)
     else:
         _copy_line(stage, waiting + width - CACHE_LINE, address + width - CACHE_LINE)
-        _finish_stores()  # type: ignore[call-arg]
+        _finish_stores()

@@ -34,7 +34,7 @@ def _scramble(value: Seed) -> Seed:
 @compiled
 def substream(seed: Seed, index: int) -> Seed:
     """A seed unrelated to `seed` and to its other substreams."""
-    return _scramble(_scramble(seed + _STEP) + np.uint64(index) * _STEP)
+    return _scramble(_scramble(seed + _STEP) + np.uint64(np.int64(index)) * _STEP)
 
 
 @compiled

@@ -1,9 +1,8 @@
 """Entry points for one table. Python passes an array of one, which is far cheaper than a record."""
 
-from bluke_env.engine.actions import bid_action
 from bluke_env.engine.bits import count
 from bluke_env.engine.cards import NO_CARD, NUM_CARDS
-from bluke_env.engine.deal import clear_hand, deal, next_hand, opening_draw, shuffle, start_match, turn_up
+from bluke_env.engine.deal import deal, next_hand, opening_draw, shuffle, start_match
 from bluke_env.engine.hidden import count_deals, deal_unseen, unseen_cards
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action, first_action, is_legal, legal_choices
@@ -53,20 +52,6 @@ def try_action(tables: TableArray, action: int) -> int:
         return REFUSED
     apply_action(table, action)
     return HAND_ENDED if table.phase == HAND_OVER else table.seat
-
-
-@compiled
-def replay_public_moves(tables: TableArray, turned_card: int, bids: Array, cards: Array) -> None:
-    """Bring an empty table to the point that these bids, by seat, and cards, in order, lead to."""
-    table = tables[0]
-    clear_hand(table)
-    if turned_card != NO_CARD:
-        turn_up(table, turned_card)
-    for _ in range(table.players):
-        if bids[table.seat]:
-            apply_action(table, bid_action(bids[table.seat]))
-    for index in range(len(cards)):
-        apply_action(table, cards[index])
 
 
 @compiled

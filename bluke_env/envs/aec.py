@@ -62,6 +62,7 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         }
         self.state_space = STATE_LAYOUT.space()
         self._encoded = np.empty((1, self.encoder.layout.size), self.encoder.batch_dtype)
+        self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._game: Game | None = None
         self._has_warned = False
 
@@ -84,13 +85,13 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             seed = int(next_match_seed(np.uint64(self._game.seed)))
         self._game = Game(self.rules, seed=seed, **_script(options))
         self.agents = self.possible_agents.copy()
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.rewards = self._no_rewards.copy()
+        self._cumulative_rewards = self._no_rewards.copy()
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self._illegal_actions = dict.fromkeys(self.agents, 0)
         self.infos = {agent: self._info(agent) for agent in self.agents}
-        self._rewards_are_zero = True
+        self._skip_agent_selection = None
         self._select_agent()
 
     def observe(self, agent: str) -> Observation:
@@ -107,8 +108,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             observation,
             self._cumulative_rewards[agent],
             self.terminations[agent],
-            False,
-            self._info(agent),
+            self.truncations[agent],
+            {**self.infos[agent]},
         )
 
     def view(self, agent: str) -> PlayerView:
@@ -123,10 +124,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
     def step(self, action: Any) -> None:
         self._require_agents()
         agent, game = self.agent_selection, self.game
-        if game.is_over:
-            if action is not None:
-                raise IllegalActionError(f"the match is over, so {agent} must step with None, not {action!r}")
-            self._was_dead_step(None)
+        if self.terminations[agent] or self.truncations[agent]:
+            self._retire(agent, action)
             return
         if self._options.canonical_suits or self._options.substitutes_illegal:
             action = self._plain_legal_action(agent, action)
@@ -134,9 +133,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self._cumulative_rewards[agent] = 0.0
         if finished_hand is not None:
             self._pay_hand()
-        elif not self._rewards_are_zero:
-            self.rewards = dict.fromkeys(self.agents, 0.0)
-            self._rewards_are_zero = True
+        else:
+            self.rewards = self._no_rewards.copy()
         self._select_agent()
 
     def render(self) -> Any:
@@ -154,9 +152,16 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         rewards = np.zeros((1, self.rules.num_players))
         pay_hand(finished_hand_of(self.game), 0, REWARDS.index(self._options.reward), rewards)
         self.rewards = dict(zip(self.agents, rewards[0].tolist(), strict=True))
-        self._rewards_are_zero = False
         self._accumulate_rewards()
-        self.terminations = dict.fromkeys(self.agents, self.game.is_over)
+        if self.game.is_over:
+            self.terminations = dict.fromkeys(self.agents, True)
+
+    def _retire(self, agent: str, action: Any) -> None:
+        if action is not None:
+            raise IllegalActionError(f"the match is over, so {agent} must step with None, not {action!r}")
+        # A wrapper may end the match for one seat, and the others cannot go on without it.
+        self.truncations = {each: self.truncations[each] or not self.terminations[each] for each in self.agents}
+        self._was_dead_step(None)
 
     def _plain_legal_action(self, agent: str, action: Any) -> int:
         trump = int(tables_of(self.game)["trump"][0])
@@ -175,7 +180,7 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             warn_of_substitution()
             self._has_warned = True
         self._illegal_actions[agent] += 1
-        self.infos = {**self.infos, agent: self._info(agent)}
+        self.infos = {**self.infos, agent: self.infos[agent] | self._info(agent)}
 
     def _info(self, agent: str) -> dict[str, Any]:
         return {"illegal_actions": self._illegal_actions[agent]} if self._options.substitutes_illegal else {}

@@ -1,6 +1,6 @@
 """Many tables that step together, at the speed of compiled code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from bluke_env.encoders.writing import fill_masks, fill_turns
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.batch import fill_random_actions, fill_seats
 from bluke_env.engine.memory import new_stage
+from bluke_env.engine.rng import next_match_seed
 from bluke_env.engine.state import Array, TableArray
 from bluke_env.envs.batch_checks import (
     ActionChecker,
@@ -107,7 +108,7 @@ class BatchEnv:
 
     def reset(
         self,
-        seed: int | Sequence[int] | Array | None = None,
+        seed: int | Sequence[int | None] | Array | None = None,
         *,
         rows: Any = None,
         hands_played: Any = None,
@@ -251,10 +252,21 @@ class BatchEnv:
     def _seeds(self, seed: Any, rows: Array) -> Array | None:
         """None if each table's seed follows from its last."""
         if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
+            if len(seed) != len(rows):
+                raise BlukeError(f"{len(rows)} tables need {len(rows)} seeds, not {len(seed)}")
+            if any(each is None for each in seed):
+                usual = zip(seed, self._usual_seeds(rows), strict=True)
+                seed = [default if each is None else each for each, default in usual]
             return np.array([checked_integer("seed", each, 0, MAX_SEED) for each in seed], np.uint64)
         if seed is None and self._started:
             return None
         return batch_seeds(self._seed if seed is None else checked_seed(seed), self.num_envs)[rows]
+
+    def _usual_seeds(self, rows: Array) -> Iterable[Any]:
+        """Those that a reset without a seed would give."""
+        if self._started:
+            return map(next_match_seed, self._tables.records["seed"][rows])
+        return batch_seeds(self._seed, self.num_envs)[rows]
 
     def _checked_progress(
         self, rows: Array, hands_played: Any, scores: Any, is_first: bool

@@ -4,20 +4,21 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pyspiel
 
-from bluke_env.encoders import make_encoder
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.scoring import points
-from bluke_env.errors import BlukeError, IllegalActionError, checked_choice
+from bluke_env.engine.state import MAX_PLAYERS
+from bluke_env.envs.openspiel_observer import BlukeObserver
+from bluke_env.errors import BlukeError, IllegalActionError, checked_choice, checked_integer
 from bluke_env.game import Game
 from bluke_env.notation import action_name
 from bluke_env.rules import Rules
 
 # One hand has one size, and chance turns the card, so there is nothing to cut.
-PARAMETERS: dict[str, Any] = {"hand_size": 7} | {
+# `players` is OpenSpiel's name for `num_players`. OpenSpiel fills in every default, so 0 means "not given".
+PARAMETERS: dict[str, Any] = {"hand_size": 7, "players": 0} | {
     name: default for name, default in vars(Rules()).items() if name not in ("hand_sizes", "cut")
 }
 
@@ -42,12 +43,22 @@ _GAME_TYPE = pyspiel.GameType(
 def load_game(parameters: dict[str, Any]) -> Any:
     for name in parameters:
         checked_choice("the parameter", name, PARAMETERS)
+    if "players" in parameters:
+        parameters = _with_players(parameters["players"], parameters)
     _rules(parameters)
     return pyspiel.load_game("bluke", parameters)
 
 
+def _with_players(players: Any, parameters: dict[str, Any]) -> dict[str, Any]:
+    players = checked_integer("players", players, 2, MAX_PLAYERS)
+    if parameters.get("num_players", players) != players:
+        raise BlukeError(f"players={players} contradicts num_players={parameters['num_players']!r}")
+    return parameters | {"players": players, "num_players": players}
+
+
 def _rules(parameters: dict[str, Any]) -> Rules:
     options = PARAMETERS | parameters
+    del options["players"]
     return Rules(hand_sizes=[options.pop("hand_size")], **options)
 
 
@@ -55,7 +66,12 @@ class BlukeGame(pyspiel.Game):
     """The last seat deals, so player 0 bids and leads first. Returns are margins."""
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
-        self.rules = _rules(params or {})
+        params = dict(params or {})
+        if players := params.pop("players", 0):
+            if params.get("num_players") == PARAMETERS["num_players"]:
+                del params["num_players"]
+            params = _with_players(players, params)
+        self.rules = _rules(params)
         size = self.rules.hand_sizes[0]
         widest = float(points(size, size, False) - points(size, 0, False))
         info = pyspiel.GameInfo(
@@ -67,7 +83,7 @@ class BlukeGame(pyspiel.Game):
             utility_sum=0.0,
             max_game_length=self.rules.num_moves,
         )
-        super().__init__(_GAME_TYPE, info, params or {})
+        super().__init__(_GAME_TYPE, info, params)
 
     def new_initial_state(self) -> "BlukeState":
         return BlukeState(self)
@@ -75,13 +91,15 @@ class BlukeGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return self.rules.num_players * self.rules.hand_sizes[0] + 1
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "BlukeObserver":
-        one_seat = pyspiel.PrivateInfoType.SINGLE_PLAYER
-        if params or (
-            iig_obs_type and not (iig_obs_type.public_info and iig_obs_type.private_info == one_seat)
-        ):
-            raise BlukeError("Bluke's observer takes no parameters, and shows what one seat knows")
-        return BlukeObserver(perfect_recall=bool(iig_obs_type and iig_obs_type.perfect_recall))
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> BlukeObserver:
+        if params:
+            raise BlukeError("Bluke's observer takes no parameters")
+        kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
+        return BlukeObserver(self.rules.num_players, kind)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """OpenSpiel's own pickle restores only the C++ half."""
+        return load_game, (self.get_parameters(),)
 
 
 class BlukeState(pyspiel.State):
@@ -157,31 +175,16 @@ class BlukeState(pyspiel.State):
         return action_name(action)
 
     def describe(self, seat: int) -> str:
-        public = (self._dealt[-1], *self.game.actions) if self.game else ()
-        hand = " ".join(map(action_name, self.dealt_to(seat)))
-        return f"seat {seat} dealt {hand} | {', '.join(map(action_name, public))}"
+        return f"{self.private_text(seat)} | {self.public_text()}"
+
+    def private_text(self, seat: int) -> str:
+        return f"seat {seat} dealt {' '.join(map(action_name, self.dealt_to(seat)))}"
+
+    def public_text(self) -> str:
+        return ", ".join(map(action_name, (self._dealt[-1], *self.game.actions))) if self.game else ""
 
     def __str__(self) -> str:
         return "\n".join(map(self.describe, range(self._rules.num_players)))
-
-
-class BlukeObserver:
-    """The `history` encoding as the information state, and `compact` as the observation."""
-
-    def __init__(self, perfect_recall: bool) -> None:
-        self._encoder = make_encoder("history" if perfect_recall else "compact")
-        self.tensor = np.zeros(self._encoder.layout.size, np.float32)
-        self.dict = self._encoder.layout.split(self.tensor)
-
-    def set_from(self, state: BlukeState, player: int) -> None:
-        if state.game is None:
-            self.tensor.fill(0)
-            self.dict["hand"][list(state.dealt_to(player))] = 1
-        else:
-            self.tensor[:] = self._encoder.encode(state.game.view(player))
-
-    def string_from(self, state: BlukeState, player: int) -> str:
-        return state.describe(player)
 
 
 pyspiel.register_game(_GAME_TYPE, BlukeGame)

@@ -6,10 +6,11 @@ from typing import Any
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from bluke_env.engine.actions import TAP
 from bluke_env.engine.state import Array
 from bluke_env.envs.aec import BlukeEnv, Observation
 from bluke_env.envs.options import SUBSTITUTING
-from bluke_env.errors import BlukeError, IllegalActionError
+from bluke_env.errors import BlukeError, IllegalActionError, checked_flag
 from bluke_env.game import Game
 from bluke_env.view import PlayerView
 
@@ -17,10 +18,13 @@ Infos = dict[str, dict[str, Any]]
 
 
 class BlukeParallelEnv(ParallelEnv[str, Observation, Any]):
+    """`for_tensors=True` suits libraries that make a tensor of every info and sample for every agent."""
+
     metadata = BlukeEnv.metadata
 
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(self, render_mode: str | None = None, *, for_tensors: bool = False, **options: Any) -> None:
         self._aec = BlukeEnv(render_mode, **SUBSTITUTING | options)
+        self._for_tensors = checked_flag("for_tensors", for_tensors)
         self.render_mode = render_mode
         self.possible_agents = self._aec.possible_agents
         self.agents: list[str] = []
@@ -70,8 +74,13 @@ class BlukeParallelEnv(ParallelEnv[str, Observation, Any]):
         return self._aec.render()
 
     def _observations(self) -> dict[str, Observation]:
-        return {agent: self._aec.observe(agent) for agent in self.possible_agents}
+        observations = {agent: self._aec.observe(agent) for agent in self.possible_agents}
+        if self._for_tensors:
+            for seen in observations.values():
+                seen["action_mask"][TAP] |= not seen["action_mask"].any()
+        return observations
 
     def _infos(self) -> Infos:
-        active = {"active_agent": self._aec.agent_selection}
+        name, seat = self._aec.agent_selection, self.game.to_act or 0
+        active: dict[str, Any] = {"active_seat": seat} if self._for_tensors else {"active_agent": name}
         return {agent: info | active for agent, info in self._aec.infos.items()}

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable
 
-from bluke_env.errors import BlukeError
 from bluke_env.notation import SUIT_NAMES, action_name
-from bluke_env.view import PlayerView
+from bluke_env.view import PlayerView, checked_view
 
 _TASKS = {"cut": "cut or tap", "bid": "bid", "play": "play"}
 
 
 def describe(view: PlayerView) -> str:
     """All that the seat knows, with cards and moves as `action_name` writes them."""
-    if not isinstance(view, PlayerView):
-        raise BlukeError(f"describe needs a PlayerView, as game.view(seat) gives, not {type(view).__name__}")
+    view = checked_view(view)
     players = view.rules.num_players
     lines = [
         f"You are seat {view.seat} of {players} players; turns go in rising order of seats, from 0.",

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from bluke_agents.gym.seeding import SeededDeals
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
 from bluke_agents.seating import MatchSeats
 from bluke_env import BlukeError, Game, PlayerView
@@ -15,7 +16,7 @@ from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, BlukeEnv, copy_ta
 from bluke_env.telling import RENDER_MODES, render_game
 
 
-class BlukeGymEnv(gymnasium.Env[Any, Any]):
+class BlukeGymEnv(SeededDeals, gymnasium.Env[Any, Any]):
     """A step is the learner's move and the opponents' after it, and pays all that these earned it.
 
     `seat=None` draws the learner's seat for each match. `open_hands` renders every seat's cards.
@@ -30,8 +31,12 @@ class BlukeGymEnv(gymnasium.Env[Any, Any]):
         dict_keys: Sequence[str] | None = None,
         render_mode: str | None = None,
         open_hands: bool = False,
+        *,
+        frameskip: int = 1,
         **options: Any,
     ) -> None:
+        if as_integer(frameskip) != 1:  # TorchRL always passes it
+            raise BlukeError(f"frameskip must be 1, since a card cannot be played twice, not {frameskip!r}")
         self._aec = BlukeEnv(**SUBSTITUTING | options)
         self._canonical = bool(options.get("canonical_suits"))
         self._plan = TablePlan(self._aec.rules.num_players, opponents, seat)
@@ -51,8 +56,8 @@ class BlukeGymEnv(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._aec.reset(seed, options)
-        super().reset(seed=as_integer(seed))
+        with self._seeded(seed) as dealing_seed:
+            self._aec.reset(dealing_seed, options)
         seats, occupants = self._plan.seat_everyone(copy_table(self.game))
         self._seat, self._occupants = int(seats[0]), occupants[0].tolist()
         self._seats = MatchSeats()

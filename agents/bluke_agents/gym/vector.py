@@ -8,14 +8,15 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from bluke_agents.gym.seeding import SeededDeals
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
 from bluke_agents.seating import Seating
 from bluke_env import BatchEnv, BatchStep, BlukeError, Game
-from bluke_env.errors import checked_integer, checked_seed
+from bluke_env.errors import checked_integer
 from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, checked_actions
 
 
-class BlukeVectorEnv(VectorEnv):
+class BlukeVectorEnv(SeededDeals, VectorEnv):
     """Takes the options of `Bluke-v0`, but for rendering, and `BatchEnv`'s `keep_games`."""
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
@@ -47,14 +48,19 @@ class BlukeVectorEnv(VectorEnv):
         self._over = np.zeros(self.num_envs, np.bool_)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """By Gymnasium's convention, an integer seeds table i with `seed + i`."""
-        if options:
-            raise BlukeError(f'reset options {list(options)} need make_vec(..., vectorization_mode="sync")')
-        if seed is not None and np.ndim(seed) == 0:
-            super().reset(seed=checked_seed(seed))
-            seed = range(int(seed), int(seed) + self.num_envs)
-        step = self._batch.reset(seed)
-        self._seat_everyone(self._rows)
+        """By Gymnasium's convention, an integer seeds table i with `seed + i`, and a list may hold None."""
+        rows = self._rows_to_reset(options or {})
+        chosen = slice(None) if rows is None else rows
+        if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
+            if len(seed) != self.num_envs:
+                raise BlukeError(f"{self.num_envs} tables need {self.num_envs} seeds, not {len(seed)}")
+            step = self._batch.reset([seed[row] for row in self._rows[chosen]], rows=rows)
+            self._note_seeds(self._batch.records["seed"].tolist())
+        else:
+            with self._seeded(seed) as first:
+                seeds = None if first is None else [first + row for row in self._rows[chosen].tolist()]
+                step = self._batch.reset(seeds, rows=rows)
+        self._seat_everyone(self._rows[chosen])
         self._move_opponents()
         return self._observe(step)
 
@@ -79,6 +85,17 @@ class BlukeVectorEnv(VectorEnv):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._batch.close()
+
+    def _rows_to_reset(self, options: dict[str, Any]) -> Array | None:
+        """None for all."""
+        if others := [name for name in options if name != "reset_mask"]:
+            raise BlukeError(f'reset options {others} need make_vec(..., vectorization_mode="sync")')
+        if not options:
+            return None
+        mask = options["reset_mask"]
+        if not (isinstance(mask, np.ndarray) and (mask.shape, mask.dtype) == (self._over.shape, np.bool_)):
+            raise BlukeError(f"reset_mask must be an array of {self.num_envs} booleans")
+        return self._rows[mask]
 
     def _seat_everyone(self, rows: Array) -> None:
         self._seats[rows], occupants = self._plan.seat_everyone(self._batch.records[rows])
