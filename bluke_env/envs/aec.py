@@ -62,7 +62,6 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         }
         self.state_space = STATE_LAYOUT.space()
         self._encoded = np.empty((1, self.encoder.layout.size), self.encoder.batch_dtype)
-        self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._game: Game | None = None
         self._has_warned = False
 
@@ -85,8 +84,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             seed = int(next_match_seed(np.uint64(self._game.seed)))
         self._game = Game(self.rules, seed=seed, **_script(options))
         self.agents = self.possible_agents.copy()
-        self.rewards = self._no_rewards.copy()
-        self._cumulative_rewards = self._no_rewards.copy()
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self._illegal_actions = dict.fromkeys(self.agents, 0)
@@ -133,8 +132,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self._cumulative_rewards[agent] = 0.0
         if finished_hand is not None:
             self._pay_hand()
-        else:
-            self.rewards = self._no_rewards.copy()
+        elif any(self.rewards.values()):
+            self.rewards = dict.fromkeys(self.agents, 0.0)
         self._select_agent()
 
     def render(self) -> Any:
@@ -160,7 +159,9 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         if action is not None:
             raise IllegalActionError(f"the match is over, so {agent} must step with None, not {action!r}")
         # A wrapper may end the match for one seat, and the others cannot go on without it.
-        self.truncations = {each: self.truncations[each] or not self.terminations[each] for each in self.agents}
+        self.truncations = {
+            each: self.truncations[each] or not self.terminations[each] for each in self.agents
+        }
         self._was_dead_step(None)
 
     def _plain_legal_action(self, agent: str, action: Any) -> int:

@@ -21,6 +21,7 @@ class BlukeParallelEnv(ParallelEnv[str, Observation, Any]):
     """`for_tensors=True` suits libraries that make a tensor of every info and sample for every agent."""
 
     metadata = BlukeEnv.metadata
+    _for_tensors = False  # in a pickle from the first release
 
     def __init__(self, render_mode: str | None = None, *, for_tensors: bool = False, **options: Any) -> None:
         self._aec = BlukeEnv(render_mode, **SUBSTITUTING | options)

@@ -55,6 +55,8 @@ def test_a_description_names_just_the_cards_that_the_seat_has_seen(rules):
         (LEADING, "I'll play the ace of spades, and keep HB.", "AS"),
         (LEADING, "Not AS. 10♥ is best, as it may draw out KH.", "10H"),
         (LEADING, "The High Bluke!", "HB"),
+        (LEADING, "I lead ♥10 and keep ♠A.", "10H"),
+        (BIDDING, "I will bid two, as AS is safe.", "bid 2"),
         (BIDDING, "With 4 cards and 2 sure tricks:\n3", "bid 3"),
         (BIDDING, "I bid **2**, since to bid 4 with AS is rash.", "bid 2"),
         (BIDDING, "One could bid 1. Final answer: 2.", "bid 2"),

@@ -7,6 +7,7 @@ import pettingzoo
 import pytest
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, render_test, seed_test
 from pettingzoo.test.state_test import state_test
+from pettingzoo.utils import BaseWrapper, TerminateIllegalWrapper, average_total_reward
 
 import bluke_env
 from bluke_env import BlukeError, IllegalActionError
@@ -151,13 +152,44 @@ def test_substitution_warns_once_and_counts():
         env.step(69)
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_copies_go_on_alike_and_apart(duplicate):
-    env = started(hand_sizes=[5, 5])
-    for _ in range(6):
+@pytest.mark.parametrize("flags", ["truncations", "terminations"])
+@pytest.mark.parametrize("named", [["player_0", "player_1", "player_2"], ["player_0"], ["player_2"]])
+def test_a_wrapper_may_end_the_match_for_any_seats(flags, named):
+    env = BaseWrapper(started(num_players=3, hand_sizes=[1, 5]))
+    for _ in range(5):
         env.step(env.game.legal_actions[0])
-    twin = duplicate(env)
-    assert finish(twin, random.Random(1)) == finish(env, random.Random(1))
+    getattr(env, flags).update(dict.fromkeys(named, True))
+    ended = {}
+    for agent in env.agent_iter(20):
+        _, _, terminated, truncated, _ = env.unwrapped.last()
+        if terminated or truncated:
+            ended[agent] = "terminations" if terminated else "truncations"
+            with pytest.raises(IllegalActionError, match="step with None"):
+                env.step(54)
+        env.step(None if agent in ended else env.game.legal_actions[0])
+    assert not env.agents
+    assert len(env.game.actions) <= 8
+    assert ended == dict.fromkeys(env.possible_agents, "truncations") | dict.fromkeys(named, flags)
+
+
+@pytest.mark.filterwarnings("ignore:an illegal action")
+def test_what_a_wrapper_writes_to_infos_stays_and_to_rewards_lasts_one_step():
+    env = started(on_illegal="substitute")
+    agent = env.agent_selection
+    env.infos[agent]["note"], env.rewards[agent] = "mine", 5.0
+    assert env.last()[4] == {"illegal_actions": 0, "note": "mine"}
+    env.step(0)
+    assert env.infos[agent] == {"illegal_actions": 1, "note": "mine"}
+    assert not any(env.rewards.values())
+
+
+def test_pettingzoos_own_wrappers_and_tools():
+    env = TerminateIllegalWrapper(bluke_env.env(num_players=2), illegal_reward=-7)
+    env.reset(seed=0)
+    env.step(0)
+    assert sorted(finish(env, random.Random(0))[0]) == [-7, 0]
+    env = bluke_env.env(hand_sizes=[2])
+    assert average_total_reward(env, max_episodes=1) == sum(env.game.scores)
 
 
 def test_returned_arrays_are_the_callers():

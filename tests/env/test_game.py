@@ -1,4 +1,3 @@
-import copy
 import dataclasses
 import itertools
 import pickle
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from bluke_env import BlukeError, Game, IllegalActionError, Rules, action_name, parse_action
+from bluke_env import BlukeError, Game, IllegalActionError, Rules, parse_action
 from bluke_env.view import table_of, view_of
 from helpers import EVERY_VARIANT, cards, play, positions, random_game, stacked
 
@@ -65,12 +64,9 @@ def test_a_finished_match_takes_no_action():
         random_game(Rules(2, [1]), seed=0).apply(54)
 
 
-@pytest.mark.parametrize(
-    "duplicate", [Game.clone, copy.deepcopy, lambda game: pickle.loads(pickle.dumps(game))]
-)
-def test_copies_go_on_alike_and_apart(duplicate):
+def test_a_clone_goes_on_alike_and_apart():
     game = random_game(Rules(3, [4, 4]), seed=5, moves=7)
-    twin, before = duplicate(game), game.view(0)
+    twin, before = game.clone(), game.view(0)
     for each in (twin, game):
         assert game.view(0) == before
         while not each.is_over:
@@ -133,11 +129,3 @@ def test_samples_are_uniform_over_every_deal_that_fits(hands, moves):
     drawn = Counter(tuple(world.view(seat).hand for seat in range(1, len(hands))) for world in worlds)
     assert set(drawn) == set(possible)
     assert chisquare(list(drawn.values())).pvalue > 0.001
-
-
-def test_names_of_actions():
-    for action, symbols in itertools.product(range(69), (False, True)):
-        assert parse_action(action_name(action, symbols=symbols).lower()) == action
-    assert {parse_action(text) for text in ("10h", "th", "T♥", " 10 ♡", "10♥\ufe0f")} == {34}
-    with pytest.raises(BlukeError, match="'1x' is not a card"):
-        parse_action("1x")

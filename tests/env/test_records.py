@@ -4,11 +4,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import bluke_env
 from bluke_env import BlukeError, Record, Rules, read_records, write_records
 from bluke_env.record.arrays import write_dataset
 from helpers import DATA, EVERY_VARIANT, play, random_game, stacked
+from properties import any_game, seeded
 
 SAMPLE = DATA / "record-v1.jsonl"
 
@@ -27,6 +30,17 @@ def test_every_variant_replays_to_the_same_match_even_when_unfinished(tmp_path):
             while not each.is_over:
                 each.apply(each.legal_actions[-1])
         assert record.game.score_sheet == game.score_sheet
+
+
+@settings(seeded, max_examples=50)
+@given(game=any_game(), names=st.lists(st.text(st.characters(), max_size=8), min_size=4, max_size=4))
+def test_any_match_and_any_names_round_trip(tmp_path_factory, game, names):
+    path, seats = tmp_path_factory.getbasetemp() / "any.jsonl", range(game.rules.num_players)
+    write_records(path, Record(game, names[: len(seats)]))
+    (record,) = read_records(path)
+    assert record.players == tuple(names[: len(seats)])
+    assert (record.game.actions, record.game.score_sheet) == (game.actions, game.score_sheet)
+    assert list(map(record.game.view, seats)) == list(map(game.view, seats))
 
 
 def test_scripted_resampled_and_batch_matches_replay(tmp_path):

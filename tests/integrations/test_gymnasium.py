@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from bluke_agents.gym.vector import BlukeVectorEnv
-from bluke_env import BlukeError, IllegalActionError
+from bluke_env import BlukeError, Game, IllegalActionError
 from helpers import pick
 
 ID = "bluke_agents:Bluke-v0"
@@ -93,7 +93,7 @@ def test_the_native_vector_env_matches_sync_step_for_step(options):
     assert isinstance(native, BlukeVectorEnv)
     assert native.metadata["autoreset_mode"] == sync.metadata["autoreset_mode"]
     rng, endings = random.Random(0), 0
-    for seed in (11, None, [4, 3, 2, 1, 0]):
+    for seed in (11, None, [4, None, 2, 1, None]):
         ours, theirs = native.reset(seed=seed), sync.reset(seed=seed)
         for _ in range(30):
             kept, snapshot = ours, copy.deepcopy(ours)
@@ -106,6 +106,45 @@ def test_the_native_vector_env_matches_sync_step_for_step(options):
             np.testing.assert_equal(kept, snapshot)
             endings += ours[2].sum()
     assert endings >= 30
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, lambda name: gymnasium.make_vec(name, 3)])
+def test_the_seeding_interface(make):
+    def deals(env, seed=None):
+        return [env.reset(seed=seed)[0], env.reset()[0]]
+
+    env, other = make(ID), make(ID)
+    np.testing.assert_equal(deals(env), deals(other, env.np_random_seed))
+    deals(env, 7)
+    with pytest.raises(BlukeError, match="seed"):
+        env.reset(seed=-1)
+    assert env.np_random_seed == 7
+    assert env.np_random.random() == gymnasium.utils.seeding.np_random(7)[0].random()
+    env.np_random, other.np_random = np.random.default_rng(1), np.random.default_rng(1)
+    np.testing.assert_equal(deals(env), deals(other))
+    assert env.np_random_seed == -1
+
+
+def test_a_seed_deals_the_match_that_it_deals_everywhere():
+    env, envs = gymnasium.make(ID), gymnasium.make_vec(ID, 3)
+    observations, _ = envs.reset(seed=[1, None, 3])
+    assert envs.np_random_seed[::2] == (1, 3)
+    for seed, observation in zip(envs.np_random_seed, observations, strict=True):
+        np.testing.assert_equal(env.reset(seed=seed)[0], observation)
+        assert env.view().hand == Game(seed=seed).view(env.view().seat).hand
+    with pytest.raises(BlukeError, match="need 3 seeds"):
+        envs.reset(seed=[None])
+
+
+def test_a_reset_mask_restarts_only_its_tables():
+    seen = []
+    for mode in ("vector_entry_point", "sync"):
+        envs = gymnasium.make_vec(ID, 3, mode)
+        envs.reset(seed=0)
+        for seed in (None, 5, [7, 8, None]):
+            envs.step(np.full(3, 54))
+            seen.append(envs.reset(seed=seed, options={"reset_mask": np.array([True, False, True])})[0])
+    np.testing.assert_equal(seen[:3], seen[3:])
 
 
 def test_the_vector_env_refuses_one_illegal_action_whole_and_keeps_games():

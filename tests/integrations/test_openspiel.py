@@ -1,3 +1,5 @@
+import copy
+import pickle
 import random
 
 import numpy as np
@@ -6,11 +8,11 @@ import pytest
 import bluke_env
 from bluke_agents import make_agent
 from bluke_agents.arena.best_response import exploitability
-from helpers import DATA
+from helpers import DATA, python
 
 pyspiel = pytest.importorskip("pyspiel")
-from open_spiel.python import policy  # noqa: E402
-from open_spiel.python.algorithms import cfr, ismcts, mcts  # noqa: E402
+from open_spiel.python import observation, policy  # noqa: E402
+from open_spiel.python.algorithms import cfr, generate_playthrough, ismcts, mcts  # noqa: E402
 from open_spiel.python.algorithms.exploitability import nash_conv  # noqa: E402
 
 TINY = {"num_players": 2, "hand_size": 2, "ranks_per_suit": 1}
@@ -81,4 +83,60 @@ def test_our_exact_best_response_is_half_of_nash_conv(spec):
 
 def test_bad_parameters_are_named():
     with pytest.raises(bluke_env.BlukeError, match="did you mean 'num_players'"):
-        bluke_env.openspiel_game(players=2)
+        bluke_env.openspiel_game(num_player=2)
+    with pytest.raises(bluke_env.BlukeError, match="contradicts"):
+        bluke_env.openspiel_game(players=2, num_players=4)
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_players_is_another_name_for_num_players(players):
+    for game in (bluke_env.openspiel_game(players=players), pyspiel.load_game(f"bluke(players={players})")):
+        assert game.num_players() == game.get_parameters()["players"] == players
+        assert pyspiel.load_game(str(game)).rules == bluke_env.openspiel_game(num_players=players).rules
+
+
+def test_a_playthrough_is_written():
+    bluke_env.openspiel_game()
+    text = generate_playthrough.playthrough("bluke(players=3,hand_size=1)", [0, 1, 2, 51], seed=0)
+    assert 'PublicObservationString() = "AS, bid 1"' in text
+    assert 'PrivateObservationString(2) = "seat 2 dealt 4C"' in text
+
+
+@pytest.mark.parametrize("perfect_recall", [False, True])
+def test_each_observer_shows_just_its_part(perfect_recall):
+    game = bluke_env.openspiel_game(num_players=3, hand_size=5)
+    state = dealt(game, random.Random(0))
+    for _ in range(5):
+        state.apply_action(state.legal_actions()[0])
+    later, world = state.child(state.legal_actions()[0]), state.resample_from_infostate(0, lambda: 0.5)
+
+    def changes(public, private):
+        """Whether the tensor and the text change with the seat, the other hands, and a move."""
+        kind = pyspiel.IIGObservationType(
+            public_info=public,
+            perfect_recall=perfect_recall,
+            private_info=getattr(pyspiel.PrivateInfoType, private),
+        )
+        observer, seen = copy.deepcopy(observation.make_observation(game, kind)), []
+        for each, seat in ((state, 0), (state, 1), (world, 0), (later, 0)):
+            observer.set_from(each, seat)
+            seen.append((np.array(observer.tensor).tolist(), observer.string_from(each, seat)))
+        by_tensor, by_text = ([each[part] != seen[0][part] for each in seen[1:]] for part in (0, 1))
+        assert by_tensor == by_text
+        return by_text
+
+    for public in (False, True):
+        assert changes(public, "NONE") == [False, False, public]
+        assert changes(public, "SINGLE_PLAYER") == [True, False, public]
+        assert changes(public, "ALL_PLAYERS") == [False, True, public]
+
+
+def test_games_and_states_copy_and_open_in_a_new_process():
+    game = bluke_env.openspiel_game(players=3, hand_size=2, set_penalty="shortfall")
+    state = dealt(game, random.Random(0))
+    for duplicate in (copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))):
+        twin = dealt(duplicate(game), random.Random(0))
+        duplicate(twin).apply_action(54)
+        assert (twin.game.view(0), twin.history()) == (state.game.view(0), state.history())
+    code = f"import pickle; print(*pickle.loads({pickle.dumps((game, state))!r}))"
+    assert python(code, check=True).stdout == f"{game} {state}\n"

@@ -4,6 +4,7 @@ PyTorch's own Muon always works in bfloat16, which is many times slower on a CPU
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,6 +24,9 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: Sequence[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__([{"params": matrices}], {"lr": 0.0, "weight_decay": weight_decay})
         self._dtype = dtype
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_dtype": self._dtype}
 
     def step_on(self, workers: Workers) -> None:
         matrices = self.param_groups[0]["params"]

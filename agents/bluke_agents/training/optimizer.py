@@ -34,10 +34,7 @@ class Optimizer:
         )
         self._muon = Muon([each for each in self._parameters if each in hidden], config.weight_decay, dtype)
 
-        sizes = [each.numel() for each in self._parameters]
-        self._gradients = torch.zeros(hardware.workers.threads, sum(sizes), device=hardware.device)
-        for parameter, gradient in zip(self._parameters, self._gradients[0].split(sizes), strict=True):
-            parameter.grad = gradient.view_as(parameter)
+        self._make_gradients()
         # Threads would race for dropout's draws and batch norm's statistics.
         self._is_shared = getattr(module, "is_pure", False)
 
@@ -73,6 +70,17 @@ class Optimizer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._adam.load_state_dict(state["adam"])
         self._muon.load_state_dict(state["muon"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ |= state
+        self._make_gradients()
+
+    def _make_gradients(self) -> None:
+        """A row for each thread. Each parameter's `grad` is a view of the first."""
+        hardware, sizes = self._hardware, [each.numel() for each in self._parameters]
+        self._gradients = torch.zeros(hardware.workers.threads, sum(sizes), device=hardware.device)
+        for parameter, gradient in zip(self._parameters, self._gradients[0].split(sizes), strict=True):
+            parameter.grad = gradient.view_as(parameter)
 
     def _minibatches(self, count: int) -> Iterator[Tensor]:
         """Large ones are topped up with repeats to a round size: see `padded_length`."""
