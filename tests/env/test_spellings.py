@@ -15,9 +15,10 @@ WRAPPINGS = st.sampled_from(
 @pytest.mark.parametrize(
     ("action", "texts"),
     [
+        (49, "QS.|**QS**|♠Q|q ♠\ufe0f|Q♤|SQ|ＱＳ"),
         (
             49,
-            "QS.|**QS**|♠Q|q ♠\ufe0f|Q♤|SQ|ＱＳ|Queen of Spades|the Q of spades|spade queen|I play Q-S|Move: QS",
+            "Queen of Spades|the Q of spades|spade queen|I play Q-S|Move: QS",
         ),
         (34, "10h|th|T♥| 10 ♡|10♥\ufe0f|♥10|H10|ten of hearts"),
         (53, "hb|High Bluke|high_bluke|the high-Bluke!|HIGHBLUKE"),

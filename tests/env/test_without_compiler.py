@@ -20,7 +20,8 @@ def show(*values):
 
 options = dict(hand_sizes=[5, 1, 2], cut=True, reward="margin", canonical_suits=True, skip_forced=True)
 for seed, encoder in enumerate(("compact", "history", "planes", "slots")):
-    batch = BatchEnv(3, 2**64 - 1 - seed, num_players=[2, 3, 4], encoder=encoder, **(options if seed % 2 else {}))
+    chosen = options if seed % 2 else {}
+    batch = BatchEnv(3, 2**64 - 1 - seed, num_players=[2, 3, 4], encoder=encoder, **chosen)
     batch.reset(hands_played=2 if seed % 2 else 24)
     for move in range(30):
         step = batch.step(batch_actions("heuristic", batch) if move % 2 else batch.random_actions())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bluke_agents.agent import BatchAgent, views_to_act
+from bluke_agents.agent import BatchAgent, view_at, views_to_act
 from bluke_agents.learning.body import BodyMaker
 from bluke_agents.learning.choices import NO_ACTION
 from bluke_agents.learning.decisions import Decisions, split_forced
@@ -75,6 +75,7 @@ class NetworkAgent(BatchAgent):
 
     def advise(self, view: PlayerView) -> Advice:
         views = views_to_act(view)
+        view = view_at(views)
         if view.phase == "cut":
             return Advice({TAP: 1.0}, ())
         decisions, outputs = self._think(views, ONLY_ROW)
