@@ -11,7 +11,7 @@ def test_gym_env_plays_a_match_by_the_mask():
     options = {"hand_sizes": [3, 2], "dict_keys": ("observation", "action_mask"), "on_illegal": "raise"}
     plain = envs.GymEnv("bluke_agents:Bluke-v0", categorical_action_encoding=True, **options)
     plain.set_seed(0)
-    match = plain.rollout(100, lambda step: step.set("action", step["action_mask"].argmax()))
+    match = plain.rollout(100, lambda action_mask, _: action_mask.argmax())
     assert len(match) == 7
     assert match["next", "reward"].sum() == plain.game.scores[plain.view().seat]
 
