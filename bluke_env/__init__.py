@@ -18,6 +18,8 @@ from bluke_env.rules import Rules
 from bluke_env.spellings import parse_action
 from bluke_env.view import PlayerView
 
+__version__ = "0.2.0"
+
 __all__ = [
     "BatchEnv",
     "BatchStep",
@@ -31,6 +33,7 @@ __all__ = [
     "PlayerView",
     "Record",
     "Rules",
+    "__version__",
     "action_name",
     "describe",
     "env",
