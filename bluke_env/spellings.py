@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from bluke_env.engine.actions import NUM_ACTIONS, bid_action
 from bluke_env.engine.cards import HIGH_BLUKE, LOW_BLUKE, NUM_RANKS
-from bluke_env.errors import BlukeError
+from bluke_env.errors import BlukeError, shown
 from bluke_env.notation import RANK_NAMES, SUIT_LETTERS, SUIT_NAMES, SUIT_SYMBOLS, action_name
 
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve thirteen".split()  # noqa: SIM905
@@ -60,7 +60,7 @@ _ACTIONS = {spelling.lower(): action for spelling, action in _spellings()}
 def parse_action(text: str) -> int:
     """The inverse of `action_name`, which also reads `**q♠**`, `SQ`, `queen of spades` and `Bid: 3`."""
     if (action := action_spelled(str(text))) is None:
-        raise BlukeError(f"{text!r} is not a card or move; write them like AS, 10H, LB, HB or bid 3")
+        raise BlukeError(f"{shown(text)} is not a card or move; write them like AS, 10H, LB, HB or bid 3")
     return action
 
 
