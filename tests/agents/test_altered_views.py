@@ -144,7 +144,7 @@ def test_any_altered_view_is_one_that_a_game_gives_or_is_refused(game, data):
     assert describe(view) == describe(sound)
     for encoder in BUILT_IN_ENCODERS.values():
         assert encoder.layout.space().contains(encoder().encode(view))
-    for spec in SEARCHERS:
+    for spec in SEARCHERS if sound.legal_actions else ():
         assert make_agent(spec).act(view) in sound.legal_actions
 
 
