@@ -69,7 +69,8 @@ class Algorithm(ABC):
         weights = torch.ones_like(batch.outcomes) if weights is None else weights
         surprise = functional.nll_loss(outputs.log_forecast, batch.further_tricks, reduction="none")
         losses = {"forecast_loss": (weights * surprise).mean()}
-        total = self.config.forecast_weight * losses["forecast_loss"]
+        emphasis = torch.where(batch.decisions.is_bid, self.config.bid_forecast_factor, 1.0)
+        total = self.config.forecast_weight * (emphasis * weights * surprise).mean()
         if self.config.belief_weight:
             # The belief is costly to score and quick to learn, so a part of each minibatch is enough.
             part = -(-batch.size // 4)

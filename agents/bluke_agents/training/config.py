@@ -133,6 +133,8 @@ class TrainConfig(_RuleSettings):
     """About the share of card plays that PPO learns from. It favours those with large advantages."""
     forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
+    bid_forecast_factor: float = Field(default=1.0, ge=0, le=1000)
+    """How much more the forecast counts at a bid than at a card."""
     belief_weight: float = Field(default=0.0, ge=0, le=100)
     """The weight of the loss on where the unseen cards are. `expert` proposes its deals from that belief."""
     max_grad_norm: float = Field(default=1.0, gt=0)
