@@ -103,7 +103,8 @@ class Optimizer:
                     losses = _checked(loss(*(_taken(column, own_rows) for column in columns)))
                 total = losses["loss"] * (len(own_rows) / len(rows))
             gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
-            torch.cat([each.reshape(-1) for each in gradients], out=self._gradients[share.start])
+            # In PyTorch 2.6, the zeros for an unused parameter ask for a gradient of their own.
+            torch.cat([each.detach().reshape(-1) for each in gradients], out=self._gradients[share.start])
             return {name: value.detach() for name, value in losses.items()}
 
         losses = self._hardware.workers.run(differentiate, len(shares))
