@@ -114,7 +114,9 @@ class ModelAgent(ABC):
         """A legal action for each view. `name` is what errors call the agent."""
 
     def act(self, view: PlayerView) -> int:
-        views = views_to_act(view)
+        return self._act_alone(views_to_act(view))
+
+    def _act_alone(self, views: TableArray) -> int:
         views["rng"] = substream(np.uint64(self._moves), AGENTS_STREAM)
         self._moves += 1
         return int(self.choose(views, type(self).__name__)[0])

@@ -15,10 +15,9 @@ from bluke_agents.agent import (
     illegal_choice,
     masks_of,
     position_at,
-    views_to_act,
 )
 from bluke_agents.tensors import as_array, call_model
-from bluke_env import BlukeError, PlayerView
+from bluke_env import BlukeError
 from bluke_env.errors import as_integer, checked_flag
 from bluke_env.kernel import (
     NUM_ACTIONS,
@@ -75,11 +74,10 @@ class FunctionAgent(_ObservingAgent):
         super().__init__(policy, encoder, canonical_suits)
         self.batched = checked_flag("batched", batched)
 
-    def act(self, view: PlayerView) -> int:
+    def _act_alone(self, views: TableArray) -> int:
         """An unbatched policy's choice is passed on, legal or not, for the environment to judge."""
         if self.batched:
-            return super().act(view)
-        views = views_to_act(view)
+            return super()._act_alone(views)
         choice = self._policy(self._observations(views, ONLY_ROW)[0], self._masks(views)[0])
         action = as_integer(choice)
         is_action = action is not None and 0 <= action < NUM_ACTIONS

@@ -42,7 +42,7 @@ class Linear:
 
 
 def figures(agent):
-    return replace(evaluate(agent, "random", **SHORT), agent="")
+    return replace(evaluate(agent, "random", **SHORT), agent="", agent_version="")
 
 
 @pytest.mark.parametrize("canonical", [False, True])
@@ -153,7 +153,8 @@ def answering(answer):
 )
 def test_a_bad_answer_gets_one_line_that_names_the_agent(agent, words):
     game = Game(seed=0)
-    for use in (lambda: evaluate(agent, deals=2), lambda: agent.act(game.view(game.to_act))):
+    uses = [lambda: evaluate(agent, deals=2), lambda: agent.act(game.view(game.to_act))]
+    for use in uses if agent.batched else uses[:1]:  # unbatched, `act` leaves the judging to the environment
         with pytest.raises(AgentError, match=f"^agent '{type(agent).__name__}' .*{words}.*$"):
             use()
 

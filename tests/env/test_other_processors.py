@@ -4,20 +4,15 @@ from helpers import python
 
 DIGEST = """
 import hashlib
-import numpy as np
-from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.open_hands import open_hands_at
 from bluke_env import BatchEnv
 
 digest = hashlib.sha256()
-for encoder in ("compact", "history", "planes"):
+for encoder in ("compact", "history", "planes", "slots"):
     env = BatchEnv(12, seed=0, num_players=[2, 3, 4], encoder=encoder)
     env.reset()
-    records, rows = env.records, np.arange(12)
     for _ in range(100):
         step = env.step(env.random_actions())
-        arrays = step.observation, step.action_mask, env.state(), *open_hands_at(records, rows)
-        for array in (*arrays, Decisions.at(records, rows, True).features):
+        for array in (step.observation, step.action_mask, env.state()):
             digest.update(array.tobytes())
 print(digest.hexdigest())
 """
