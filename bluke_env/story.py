@@ -26,13 +26,20 @@ class Move:
 
 def make_move(game: Game, action: int) -> Move:
     """`game.apply(action)`, with all that there is to tell of it."""
-    seats = range(game.rules.num_players)
-    mover, before = game.to_act, tuple(map(game.view, seats))
+    return _move_from(_views(game), game, action)
+
+
+def _views(game: Game) -> tuple[PlayerView, ...]:
+    return tuple(map(game.view, range(game.rules.num_players)))
+
+
+def _move_from(before: tuple[PlayerView, ...], game: Game, action: int) -> Move:
+    mover = game.to_act
     result = game.apply(action)
     assert mover is not None
     if result is None:
-        return Move(mover, action, before, tuple(map(game.view, seats)), None)
-    after = tuple(view_of(finished_hand_of(game), seat, game.rules) for seat in seats)
+        return Move(mover, action, before, _views(game), None)
+    after = tuple(view_of(finished_hand_of(game), seat, game.rules) for seat in range(len(before)))
     return Move(mover, action, before, after, result)
 
 
@@ -43,4 +50,7 @@ def at_the_start(game: Game) -> Game:
 
 def moves_of(game: Game) -> Iterator[Move]:
     again = at_the_start(game)
-    return (make_move(again, action) for action in game.actions)
+    views = _views(again)
+    for action in game.actions:
+        yield (move := _move_from(views, again, action))
+        views = _views(again) if move.result else move.after

@@ -42,7 +42,7 @@ def browser():
         if FIREFOX:
             browser = driver.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
         else:
-            browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
+            browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic", "--disable-gpu"])
         yield browser
         browser.close()
 

@@ -85,5 +85,5 @@ function drawDifferences(state, agent) {
   fill("count", state.opinions && `${counted(all.length, "move differs", "moves differ")}${state.busy.review ? " so far" : ""}: made → its own.`);
   fill("differences", ...all.map(row));
   const [list, current] = [byId("differences"), byId(`difference-${state.position}`)];
-  if (current && !state.busy.review) list.scrollTop = Math.max(Math.min(list.scrollTop, current.offsetTop), current.offsetTop + current.offsetHeight - list.clientHeight);
+  if (current && state.visited === state.position) list.scrollTop = Math.max(Math.min(list.scrollTop, current.offsetTop), current.offsetTop + current.offsetHeight - list.clientHeight);
 }
