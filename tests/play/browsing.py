@@ -36,6 +36,14 @@ def save(folder, game, name="You"):
     return table
 
 
+def go_to(page, address, table):
+    # In Firefox, `goto` fails on a change of the fragment alone.
+    if page.url.partition("#")[0] == address:
+        page.evaluate(f"location.hash = '{table}'")
+    else:
+        page.goto(f"{address}#{table}")
+
+
 def until(page, condition):
     # The pages' security policy forbids the `eval` that `wait_for_function` may use.
     page.evaluate(f"async () => {{ while (!({condition})) await new Promise(requestAnimationFrame); }}")

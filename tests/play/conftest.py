@@ -42,7 +42,9 @@ def browser():
         if FIREFOX:
             browser = driver.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
         else:
-            browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic", "--disable-gpu"])
+            browser = driver.chromium.launch(
+                executable_path=CHROMIUM, args=["--disable-quic", "--disable-gpu"]
+            )
         yield browser
         browser.close()
 
@@ -51,7 +53,7 @@ def browser():
 def page(browser):
     page, faults = browser.new_page(), []
     page.set_default_timeout(PATIENCE)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error.message))
     page.on(
         "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
     )

@@ -12,6 +12,7 @@ from browsing import (
     centre,
     double_click,
     expect,
+    go_to,
     hold,
     misfits,
     release,
@@ -41,7 +42,7 @@ def sit(page, address, players, length):
 
 def resume(page, address, folder, game, name="You"):
     table = save(folder, game, name)
-    page.goto(f"{address}#{table}")
+    go_to(page, address, table)
     until(page, f"stage.calls.includes('GET api/tables/{table}')")
     assert awaits_move(page)
     return table

@@ -9,6 +9,7 @@ from browsing import (
     calls,
     double_click,
     expect,
+    go_to,
     hold,
     misfits,
     release,
@@ -168,7 +169,7 @@ def test_the_list_leads_to_an_agents_worst_match(page, choose):
 
 def test_a_changed_address_is_followed(page, address, folder):
     for name in ("First", "Second"):
-        page.goto(f"{address}replay.html#{save(folder, random_game(Rules(2, [1]), 0), name)}")
+        go_to(page, f"{address}replay.html", save(folder, random_game(Rules(2, [1]), 0), name))
         expect(page.locator(".seat.bottom .name")).to_have_text(name)
     page.evaluate("location.hash = 'nothing'")
     expect(page.locator("#error, #felt")).to_have_text(["", "There is no such table."])
