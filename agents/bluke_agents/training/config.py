@@ -102,7 +102,7 @@ class TrainConfig(_RuleSettings):
     """Whether a bid's learned score goes by its distance from the forecast's best bid, or by its number."""
 
     algorithm: str = "ppo"
-    """A built-in algorithm, or your own as `MODULE:ATTRIBUTE`."""
+    """`ppo`, `mmd`, `nfsp`, `dmc`, or your own as `MODULE:ATTRIBUTE`."""
     algorithm_options: dict[str, float] = Field(default={}, max_length=64)
     """Values for the options that the algorithm itself declares."""
     tables: Whole = Field(default=2048, ge=1, le=65536)
@@ -133,6 +133,8 @@ class TrainConfig(_RuleSettings):
     """About the share of card plays that PPO learns from. It favours those with large advantages."""
     forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
+    bid_forecast_factor: float = Field(default=1.0, ge=0, le=1000)
+    """How much more the forecast counts at a bid than at a card."""
     belief_weight: float = Field(default=0.0, ge=0, le=100)
     """The weight of the loss on where the unseen cards are. `expert` proposes its deals from that belief."""
     max_grad_norm: float = Field(default=1.0, gt=0)
