@@ -65,6 +65,10 @@ def _stacked(cards: Array, players: int, hand_size: int, place: int, rng: np.ran
     is_trump = cards // NUM_RANKS == suit_of(turned)
     strength = np.where(cards >= LOW_BLUKE, cards, cards % NUM_RANKS + NUM_RANKS * is_trump)
     order = cards[np.argsort(-strength + rng.normal(0, max(rng.uniform(-4, 6), 0.01), len(cards)))]
-    places = place + players * np.arange(gifts)
-    deck = np.insert(rng.permutation(order[gifts:]), places - np.arange(gifts), order[:gifts])
+    # A hand of sure tricks and weak cards takes just those tricks, which teaches the forecast their floor.
+    passed_over = rng.integers((len(order) - hand_size) // 2 + 1)
+    lesser = rng.permutation(order[gifts + passed_over :])
+    hand = np.concatenate([order[:gifts], lesser[: hand_size - gifts]])
+    others = np.concatenate([order[gifts : gifts + passed_over], lesser[hand_size - gifts :]])
+    deck = np.insert(rng.permutation(others), place + (players - 1) * np.arange(hand_size), hand)
     return np.insert(deck, players * hand_size, turned)
