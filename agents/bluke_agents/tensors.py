@@ -47,6 +47,7 @@ def as_array(answer: Any) -> Array | None:
 
 @contextlib.contextmanager
 def one_torch_thread() -> Iterator[None]:
+    """PyTorch's own threads wait by spinning, so they crawl when another program holds a core."""
     torch = sys.modules.get("torch")
     with contextlib.ExitStack() as restore:
         # Setting it, even to the same number, discards torch's compiled kernels.

@@ -80,6 +80,17 @@ def test_a_hand_of_sure_tricks_is_bid(spec, players):
             assert agent.act(game.view(0)) >= parse_action(f"bid {tricks}"), mine
 
 
+def test_a_network_plays_on_one_thread_and_leaves_the_setting_as_it_was():
+    agent, seen, before = make_agent("ppo"), set(), torch.get_num_threads()
+    agent.network.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    torch.set_num_threads(2)
+    try:
+        evaluate(agent, "random", deals=2, hand_sizes=[3])
+        assert (seen, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)
+
+
 def rewritten(tmp_path, header=None, tensors=None):
     source = DATA / "run-v1" / "weights.safetensors"
     with safetensors.safe_open(source, "pt") as file:

@@ -13,6 +13,7 @@ from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network, Outputs
 from bluke_agents.learning.weights import load_weights, weights_file
 from bluke_agents.notices import note_other_rules
+from bluke_agents.tensors import one_torch_thread
 from bluke_env import BlukeError, Encoder, PlayerView
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
@@ -104,7 +105,7 @@ class NetworkAgent(BatchAgent, KnownPolicy):
     def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
         self.note_rules(views)
         decisions = Decisions.at(views, rows, self.network.encoder, self.sees_scores)
-        with torch.inference_mode():
+        with torch.inference_mode(), one_torch_thread():
             return decisions, self.network(decisions.to(self.network.device))
 
     def _chances(self, outputs: Outputs) -> Array:
