@@ -12,13 +12,14 @@ from bluke_agents.seating import LEARNER
 from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.foresight import fill_foresight
 from bluke_agents.training.muon import Muon
+from bluke_agents.training.outcomes import hand_outcomes
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.trainer import Trainer
 from bluke_agents.training.variety import stack_some_decks, table_rules
 from bluke_env import BatchEnv, Rules
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.game import tables_of
-from bluke_env.kernel import Workers
+from bluke_env.kernel import WIN, Workers
 from bluke_env.rules import blank_table
 from helpers import play, stacked
 
@@ -149,6 +150,20 @@ def test_a_cut_off_bootstraps_and_a_true_end_does_not():
     assert worth(0, -19) > 20 > 0 > worth(0, -21)
     assert worth(20, -19) == pytest.approx(worth(20, -21), rel=0.02)
     assert worth(300, 0) == pytest.approx(20, rel=0.02)
+
+
+def test_lopsided_deals_do_not_sway_what_a_fair_hand_is_worth():
+    batch = BatchEnv(4, seed=0, num_players=2)
+    batch.reset()
+    tables = batch.records.copy()
+    tables["bids"][:, :2] = [[5, 5], [4, 6], [13, 1], [12, 1]]
+    tables["tricks"][:, :2] = [[6, 7], [3, 10], [13, 0], [13, 0]]
+    is_fair = np.array([True, True, False, False])
+
+    def worth(rows, is_fair):
+        return hand_outcomes(tables[:rows].copy(), is_fair[:rows], WIN, 1e-9)[:2].tolist()
+
+    assert worth(4, is_fair) == worth(2, is_fair) != worth(4, np.ones(4, bool))
 
 
 def test_a_seat_keeps_its_opponent_for_the_match_and_opponents_stay_out_of_the_loss():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bluke_agents.learning.stakes import worth_of_hand
+from bluke_agents.learning.stakes import USUAL_VARIANCE, worth_of_hand
 from bluke_env.kernel import (
     MAX_PLAYERS,
     WIN,
@@ -16,19 +16,22 @@ from bluke_env.kernel import (
 )
 
 
-def hand_outcomes(tables: TableArray, reward_kind: int, margin_weight: float) -> Array:
+def hand_outcomes(tables: TableArray, is_fair: Array, reward_kind: int, margin_weight: float) -> Array:
     """`[row, seat]`, from copies of the tables that hold the hand's bids and tricks but not yet its score.
 
     A step's own rewards would also count any one-card hand that was skipped after it, which is mere luck.
+    Only the tables with a fair deal say how much the hands to come will vary.
     """
     outcomes = np.zeros((len(tables), MAX_PLAYERS))
-    _fill_outcomes(tables, reward_kind, margin_weight, outcomes)
+    _fill_outcomes(tables, is_fair, reward_kind, margin_weight, outcomes)
     return outcomes
 
 
 @compiled
-def _fill_outcomes(tables: TableArray, reward_kind: int, margin_weight: float, outcomes: Array) -> None:
-    variances = (_variance(tables, 2), _variance(tables, 3), _variance(tables, 4))
+def _fill_outcomes(
+    tables: TableArray, is_fair: Array, reward_kind: int, margin_weight: float, outcomes: Array
+) -> None:
+    variances = (_variance(tables, is_fair, 2), _variance(tables, is_fair, 3), _variance(tables, is_fair, 4))
     for row in range(len(tables)):
         table = tables[row]
         score_hand(table)
@@ -40,12 +43,12 @@ def _fill_outcomes(tables: TableArray, reward_kind: int, margin_weight: float, o
 
 
 @compiled
-def _variance(tables: TableArray, players: int) -> float:
+def _variance(tables: TableArray, is_fair: Array, players: int) -> float:
     """Of a seat's points for each unit of weight, measured here so that it fits any rules and skill."""
     squares, weight = 0.0, 0
     for row in range(len(tables)):
-        if tables[row].players == players:
+        if is_fair[row] and tables[row].players == players:
             for seat in range(players):
                 squares += hand_margin(tables[row], seat) ** 2 * (players - 1) / players
                 weight += hand_weight(tables[row].hand_size)
-    return max(squares / max(weight, 1), 1.0)
+    return max(squares / weight, 1.0) if weight else USUAL_VARIANCE

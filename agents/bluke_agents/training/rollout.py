@@ -75,7 +75,7 @@ class Rollout:
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
                 playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
-        self._look_back(finished, count)
+        self._look_back(finished, ~is_victim.any(1), count)
         bids, tricks = finished["bids"], finished["tricks"]
         learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
         learners &= ~is_victim
@@ -123,11 +123,11 @@ class Rollout:
 
         self._engine.run(describe, len(rows))
 
-    def _look_back(self, finished: TableArray, count: int) -> None:
+    def _look_back(self, finished: TableArray, is_fair: Array, count: int) -> None:
         """Give each decision what came of it."""
         config, host = self._algorithm.config, self.buffer.host
         rows, seats = self._rows[:count], self._seats[:count]
-        outcomes = hand_outcomes(finished, REWARDS.index(config.reward), config.margin_weight)
+        outcomes = hand_outcomes(finished, is_fair, REWARDS.index(config.reward), config.margin_weight)
         host["outcomes"][:count] = outcomes[rows, seats] / POINTS_PER_UNIT
         host["further_tricks"][:count] += finished["tricks"][rows, seats]
         _link_decisions(rows, seats, np.full(outcomes.shape, LAST), host["following"])
