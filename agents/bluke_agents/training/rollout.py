@@ -75,7 +75,7 @@ class Rollout:
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
                 playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
-        self._look_back(finished, ~is_victim.any(1), count)
+        self._look_back(finished, is_victim.sum(1) == 0, count)
         bids, tricks = finished["bids"], finished["tricks"]
         learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
         learners &= ~is_victim
