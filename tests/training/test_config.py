@@ -67,6 +67,11 @@ def test_bad_flags_are_refused_before_any_folder_is_made(bluke, flags, words):
     assert (result.status, words in result.err, Path("runs").exists()) == (1, True, False), result.err
 
 
+def test_a_switch_is_set_by_its_flag(bluke, tmp_path):
+    assert bluke("train", "--config", "smoke", "--relative-bids", "False", "--out", "run").status == 0
+    assert "relative_bids = false" in (tmp_path / "run" / "config.toml").read_text()
+
+
 def test_every_field_is_documented_and_has_a_flag(bluke, capsys):
     with pytest.raises(SystemExit):
         bluke("train", "--help")

@@ -1,6 +1,7 @@
 """How much of training is the network's own matrix products: the rest is all that tuning could save."""
 
 import math
+import os
 import time
 from typing import Any
 
@@ -30,6 +31,7 @@ def percent_in_products(**settings: Any) -> float:
     config = TrainConfig(threads=1, **parts.take_from(settings))
     trainer = Trainer(config, Ranks(torch.device("cpu")), parts=parts)
     trainer.update(0.0)
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
     with torch.autograd.profiler.profile() as profile:
         started = time.perf_counter()
         for _ in range(_UPDATES):

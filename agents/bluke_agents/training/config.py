@@ -105,11 +105,11 @@ class TrainConfig(_RuleSettings):
     """`ppo`, `mmd`, `nfsp`, `dmc`, or your own as `MODULE:ATTRIBUTE`."""
     algorithm_options: dict[str, float] = Field(default={}, max_length=64)
     """Values for the options that the algorithm itself declares."""
-    tables: Whole = Field(default=2048, ge=1, le=65536)
+    tables: Whole = Field(default=4096, ge=1, le=65536)
     """Tables in each process. Each plays one hand for every update."""
     epochs: Whole = Field(default=1, ge=1, le=100)
     """Passes over each update's decisions."""
-    minibatches: Whole = Field(default=8, ge=1, le=4096)
+    minibatches: Whole = Field(default=12, ge=1, le=4096)
     """Optimizer steps in each pass."""
     learning_rate: float = Field(default=8e-3, gt=0, le=1)
     """The step size at the start, after a brief warm-up."""
@@ -149,7 +149,7 @@ class TrainConfig(_RuleSettings):
 
     checkpoint_seconds: float = Field(default=60.0, ge=0)
     """Seconds between checkpoints."""
-    ratings: Whole = Field(default=8, ge=0, le=10_000)
+    ratings: Whole = Field(default=4, ge=0, le=10_000)
     """How many times to rate the network during the run."""
     rating_opponent: str = "heuristic"
     """The agent spec that ratings are margins against, or `best-response` for exact exploitability."""
