@@ -29,7 +29,7 @@ _PARTS = {
 
 
 def speed(parts: tuple[Part, ...] = (), seconds: float = 2.0, json: bool = False) -> None:
-    """Measure Bluke beside its peers, in one run. All parts take about four minutes.
+    """Measure Bluke beside its peers, in one run. All parts take about seven minutes.
 
     Args:
         parts: Measure only these.
