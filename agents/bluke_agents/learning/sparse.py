@@ -23,7 +23,7 @@ _WIDTHS = range(LANES, 513, LANES)
 def sparse_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`linear(inputs, weight, bias)`, for inputs of any type."""
     if inputs.dtype == torch.int8 and inputs.shape[1] >= LANES and _is_worth_compiling(inputs, len(weight)):
-        return _SparseLinear.apply(inputs.contiguous(), weight, bias)
+        return _SparseLinear.apply(inputs.contiguous(), weight, bias).to(_layers_dtype("cpu"))
     return functional.linear(as_floats(inputs), weight, bias)
 
 
@@ -36,9 +36,11 @@ def picked_linear(inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor, w
 
 def as_floats(values: Tensor) -> Tensor:
     """Small integers are exact in the layers' own precision, which saves a second cast."""
-    device = values.device.type
-    is_exact = values.dtype == torch.int8 and torch.is_autocast_enabled(device)
-    return values.to(torch.get_autocast_dtype(device) if is_exact else torch.float32)
+    return values.to(_layers_dtype(values.device.type) if values.dtype == torch.int8 else torch.float32)
+
+
+def _layers_dtype(device: str) -> torch.dtype:
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
 
 
 def _is_worth_compiling(inputs: Tensor, width: int) -> bool:

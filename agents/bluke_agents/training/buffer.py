@@ -29,11 +29,14 @@ class Buffer:
         self._staged = {
             name: _room(like, capacity, pinned=device.type == "cuda") for name, like in blank.items()
         }
+        self._is_on_host = device.type == "cpu"
         self.host = {name: tensor.numpy() for name, tensor in self._staged.items()}
         self.device = {name: tensor.to(device) for name, tensor in self._staged.items()}
 
     def send(self, names: Iterable[str], rows: slice) -> list[Tensor]:
         """Start moving these rows from the host, and return them as they will be on the device."""
+        if self._is_on_host:  # NumPy slices without letting go of Python's lock
+            return [torch.from_numpy(self.host[name][rows]) for name in names]
         return [self.device[name][rows].copy_(self._staged[name][rows], non_blocking=True) for name in names]
 
     def append(self, start: int, other: "Buffer", count: int) -> None:

@@ -4,10 +4,12 @@ import numpy as np
 
 from bluke_agents.training.config import TrainConfig
 from bluke_env import BatchEnv, Rules
-from bluke_env.kernel import LOW_BLUKE, MAX_PLAYERS, NUM_CARDS, NUM_RANKS, Array, suit_of
+from bluke_env.kernel import LOW_BLUKE, MAX_PLAYERS, NUM_CARDS, NUM_RANKS, Array
 
 _FEWEST_RANKS = 2
 _SPREAD = (5**0.5 - 1) / 2  # the fractions of its multiples fill 0 to 1 evenly, however few they are
+_CARDS = np.arange(NUM_CARDS)
+_HELD, _TURNED, _ELSEWHERE, _ABSENT = range(4)  # a card's fate in a lopsided deal
 
 
 def table_rules(config: TrainConfig) -> list[Rules]:
@@ -45,30 +47,43 @@ def stack_some_decks(env: BatchEnv, share: float, rng: np.random.Generator) -> A
         return is_victim
     rows = np.flatnonzero(rng.random(env.num_envs) < share)
     tables = env.records[rows]
-    decks, places = np.full((len(rows), NUM_CARDS), -1), rng.integers(tables["players"])
-    for deck, table, place in zip(decks, tables, places.tolist(), strict=True):
-        cards = np.flatnonzero(table["full_deck"] >> np.arange(NUM_CARDS) & 1)
-        stacked = _stacked(cards, int(table["players"]), int(table["hand_size"]), place, rng)
-        deck[: len(stacked)] = stacked
-    env.redeal(decks, rows=rows, observe=False)
-    is_victim[rows] = np.arange(MAX_PLAYERS) != ((tables["dealer"] + 1 + places) % tables["players"])[:, None]
+    players, places = tables["players"].astype(np.int64), rng.integers(tables["players"])
+    sizes, in_deck = tables["hand_size"].astype(np.int64), tables["full_deck"][:, None] >> _CARDS & 1 == 1
+    fates = _lucky_fates(in_deck, sizes[:, None], rng)
+    env.redeal(
+        _decks(fates, players[:, None], sizes[:, None], places[:, None], rng), rows=rows, observe=False
+    )
+    is_victim[rows] = np.arange(MAX_PLAYERS) != ((tables["dealer"] + 1 + places) % players)[:, None]
     return is_victim
 
 
-def _stacked(cards: Array, players: int, hand_size: int, place: int, rng: np.random.Generator) -> Array:
-    """A deck from the top, whose luck for that place in the deal runs from a tilt to sure tricks alone."""
-    gifts = rng.integers(1, hand_size + 1, size=2).max()
+def _lucky_fates(in_deck: Array, sizes: Array, rng: np.random.Generator) -> Array:
+    """`[table, card]`: where each card goes. The hand's luck runs from a tilt to sure tricks alone."""
+    gifts = np.maximum(rng.integers(1, sizes + 1), rng.integers(1, sizes + 1))
+    is_bluke, ranks = _CARDS >= LOW_BLUKE, _CARDS % NUM_RANKS
     # Above the trump that is turned, there must be room for all the gifts.
-    turnable = cards[(cards % NUM_RANKS <= NUM_RANKS + 1 - gifts) | (cards >= LOW_BLUKE)]
-    turned = rng.choice(turnable)
-    cards = cards[cards != turned]
-    is_trump = cards // NUM_RANKS == suit_of(turned)
-    strength = np.where(cards >= LOW_BLUKE, cards, cards % NUM_RANKS + NUM_RANKS * is_trump)
-    order = cards[np.argsort(-strength + rng.normal(0, max(rng.uniform(-4, 6), 0.01), len(cards)))]
+    turnable = in_deck & ((ranks <= NUM_RANKS + 1 - gifts) | is_bluke)
+    turned = np.where(turnable, rng.random(in_deck.shape), -1).argmax(1, keepdims=True)
+    is_left = in_deck & (turned != _CARDS)
+    strength = np.where(is_bluke, _CARDS, ranks + NUM_RANKS * (turned // NUM_RANKS == _CARDS // NUM_RANKS))
+    blur = rng.normal(0, rng.uniform(-4, 6, sizes.shape).clip(min=0.01), in_deck.shape)
+    stronger = _count_below(np.where(is_left, blur - strength, np.inf))
     # A hand of sure tricks and weak cards takes just those tricks, which teaches the forecast their floor.
-    passed_over = rng.integers((len(order) - hand_size) // 2 + 1)
-    lesser = rng.permutation(order[gifts + passed_over :])
-    hand = np.concatenate([order[:gifts], lesser[: hand_size - gifts]])
-    others = np.concatenate([order[gifts : gifts + passed_over], lesser[hand_size - gifts :]])
-    deck = np.insert(rng.permutation(others), place + (players - 1) * np.arange(hand_size), hand)
-    return np.insert(deck, players * hand_size, turned)
+    passed_over = rng.integers((is_left.sum(1, keepdims=True) - sizes) // 2 + 1)
+    is_lesser = is_left & (stronger >= gifts + passed_over)
+    lots = np.select([stronger < gifts, is_lesser], [-1, rng.random(in_deck.shape)], np.inf)
+    return np.select([_count_below(lots) < sizes, is_left, in_deck], [_HELD, _ELSEWHERE, _TURNED], _ABSENT)
+
+
+def _decks(fates: Array, players: Array, sizes: Array, places: Array, rng: np.random.Generator) -> Array:
+    """Decks from the top that deal the held cards to those places, and the others at random."""
+    depths, dealt, in_deck = np.arange(NUM_CARDS), players * sizes, (fates != _ABSENT).sum(1, keepdims=True)
+    is_held = (depths < dealt) & (depths % players == places)
+    wanted = np.select([is_held, depths == dealt, depths < in_deck], [_HELD, _TURNED, _ELSEWHERE], _ABSENT)
+    cards = (fates + rng.random(fates.shape)).argsort(1)
+    return np.where(wanted == _ABSENT, -1, np.take_along_axis(cards, _count_below(wanted), 1))
+
+
+def _count_below(keys: Array) -> Array:
+    """Each entry's place in its sorted row."""
+    return keys.argsort(1, kind="stable").argsort(1)
