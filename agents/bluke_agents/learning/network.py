@@ -116,18 +116,27 @@ class Network(nn.Module):
 
         with torch.autocast(features.device.type, enabled=False):
             log_forecast = torch.where(in_reach, forecast, _MASKED).log_softmax(1)
-            # A bid starts from its expected points under the forecast. Left to the policy gradient
-            # alone, the bids settle on one safe number before play is good enough to make more.
-            by_kind = (log_forecast.detach().softmax(1) @ tables.bid_logits).view(-1, MAX_CHOICES)
-            own_kinds = decisions.kinds + torch.arange(0, len(by_kind), _KINDS, device=features.device)
-            start = torch.where(is_open, by_kind.index_select(0, own_kinds), _MASKED)
-            if self.shape.relative_bids:
-                # A score for each number would drift where that bid is rare, and hold a great hand down.
-                best_bids = (start.max(1).indices + 1) * decisions.is_bid
-                own = own.gather(1, tables.distances.index_select(0, best_bids))
-                own = torch.where(is_bid, BID_BOUND * (own / BID_BOUND).tanh(), own)
-            logits = start + own + roles
+            # Most steps of self-play hold no bid. Asking a GPU about that would mean waiting for it.
+            if is_bid.is_cpu and not is_bid.numpy().any():
+                logits = torch.where(is_open, own + roles, _MASKED)
+            else:
+                logits = self._with_bids(decisions, log_forecast.detach(), own) + roles
             return Outputs(logits, logits.log_softmax(1), log_forecast, features)
+
+    def _with_bids(self, decisions: Decisions, log_forecast: Tensor, own: Tensor) -> Tensor:
+        """A bid starts from its expected points under the forecast.
+
+        Left to the policy gradient alone, bids settle on one safe number before play can make more.
+        """
+        tables, is_bid = _tables_on(own.device), decisions.is_bid
+        by_kind = (log_forecast.softmax(1) @ tables.bid_logits).view(-1, MAX_CHOICES)
+        own_kinds = decisions.kinds + torch.arange(0, len(by_kind), _KINDS, device=own.device)
+        start = torch.where(decisions.is_open, by_kind.index_select(0, own_kinds), _MASKED)
+        if self.shape.relative_bids:
+            # A score for each number would drift where that bid is rare, and hold a great hand down.
+            own = own.gather(1, tables.distances.index_select(0, (start.max(1).indices + 1) * is_bid))
+            own = torch.where(is_bid[:, None], BID_BOUND * (own / BID_BOUND).tanh(), own)
+        return start + own
 
     def value(self, features: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from bluke_agents.learning.decisions import Decisions, describe_choices, reads_slots
 from bluke_agents.learning.network import POINTS_PER_UNIT
@@ -32,6 +34,7 @@ from bluke_env.kernel import (
     relabel_action,
 )
 
+_ROWS_FOR_CRITIC = 2048  # that are worth a call
 _WRITTEN_LAST = ("choices", "log_probabilities", "outcomes", "further_tricks", "following", "holders")
 
 
@@ -49,7 +52,8 @@ class Rollout:
     ) -> None:
         self.env, self.seating = env, Seating(env.num_envs, [])
         self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
-        self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs))
+        self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs + _ROWS_FOR_CRITIC))
+        self._unvalued: list[Tensor] = []  # the features of the latest decisions
         self._rows, self._seats = np.empty((2, room), np.int64)
 
     @torch.no_grad()
@@ -58,7 +62,7 @@ class Rollout:
         env, seating = self.env, self.seating
         is_victim = stack_some_decks(env, self._algorithm.config.lopsided_deals, rng)
         finished, lots = env.records.copy(), rng.random((env.num_envs, MAX_PLAYERS), np.float32)
-        playing, actions, count = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0
+        playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
         with self._hardware.mixed_precision():
             while len(playing):
                 if seating.agents:
@@ -71,18 +75,21 @@ class Rollout:
                     self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
                     rows = rows[~unheeded]
                 if len(rows):
-                    self._decide(rows, slice(count, count + len(rows)), lots, rng, actions)
+                    self._unvalued.append(self._decide(rows, slice(count, count + len(rows)), lots, rng, actions))
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
                 playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
+                if count - valued >= (_ROWS_FOR_CRITIC if len(playing) else 1):
+                    self._value(slice(valued, count))
+                    valued = count
         self._look_back(finished, is_victim.sum(1) == 0, count)
         bids, tricks = finished["bids"], finished["tricks"]
         learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
         learners &= ~is_victim
         return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
-    def _decide(self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array) -> None:
-        """Fill `actions[rows]`, and the buffer's rows `at`."""
+    def _decide(self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array) -> Tensor:
+        """Fill `actions[rows]`, and the buffer's rows `at`. Returns the body's features."""
         algorithm, network, buffer = self._algorithm, self._algorithm.network, self.buffer
         self._describe(rows, at, lots)
         # Rows past the end hold old decisions, whose results are dropped.
@@ -90,16 +97,20 @@ class Rollout:
         *columns, own_lots = buffer.send((*Decisions._fields, "lots"), padded)
         decisions = Decisions(*columns)
         outputs = network(decisions)
-        if algorithm.uses_critic:
-            buffer.device["values"][padded] = network.value(
-                outputs.features, *buffer.send(["open_hands"], padded)
-            )
         log_chances = algorithm.explore(decisions, outputs, own_lots).float()
         offered, choices, logs = (
             buffer.host[name][at] for name in ("actions", "choices", "log_probabilities")
         )
         chances = log_chances.softmax(1).numpy(force=True)
         _draw_moves(self.env.records, rows, chances, rng.random(len(rows)), offered, choices, logs, actions)
+        return outputs.features[: len(rows)]
+
+    def _value(self, at: slice) -> None:
+        features, self._unvalued = torch.cat(self._unvalued), []
+        if self._algorithm.uses_critic:
+            padded = slice(at.start, at.start + padded_length(len(features)))
+            features = functional.pad(features, (0, 0, 0, padded.stop - at.stop))
+            self.buffer.device["values"][padded] = self._algorithm.network.value(features, *self.buffer.send(["open_hands"], padded))
 
     def _describe(self, rows: Array, at: slice, lots: Array) -> None:
         algorithm, records = self._algorithm, self.env.records
