@@ -1,9 +1,9 @@
 """The opening draw, the shuffle, the deal and the turned card."""
 
 from bluke_env.engine.bits import below, count, lowest, unsigned
-from bluke_env.engine.cards import LOW_BLUKE, NO_CARD, NO_SUIT, NUM_RANKS, suit_of
+from bluke_env.engine.cards import LOW_BLUKE, NO_CARD, NO_SUIT, NUM_CARDS, NUM_RANKS, suit_of
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.rng import DRAW_STREAM, Seed, draw_below, random_member, substream
+from bluke_env.engine.rng import DRAW_STREAM, Seed, after_draws, draw_below, random_member, substream
 from bluke_env.engine.seats import seat_after
 from bluke_env.engine.state import BIDDING, CUTTING, MATCH_OVER, MAX_PLAYERS, NO_BID, Array, Table
 from bluke_env.engine.tricks import clear_trick
@@ -79,13 +79,17 @@ def shuffle(table: Table) -> None:
     state = substream(table.seed, table.hand_index)
     cards = table.full_deck
     size = count(cards)
+    # The draws wait in the deck: a loop of fixed length that only draws runs in the vector registers.
+    for position in range(NUM_CARDS):
+        draw, _ = draw_below(after_draws(state, position), position + 1)
+        table.deck[position] = draw if position < size else table.deck[position]
     for position in range(size):
-        other, state = draw_below(state, position + 1)
-        table.deck[position] = table.deck[unsigned(other)]
-        table.deck[unsigned(other)] = lowest(cards)
+        other = unsigned(table.deck[position])
+        table.deck[position] = table.deck[other]
+        table.deck[other] = lowest(cards)
         cards &= cards - 1
     undealt = size - table.players * table.hand_sizes[table.hand_index]
-    depth, table.rng = draw_below(state, undealt - 1)
+    depth, table.rng = draw_below(after_draws(state, size), undealt - 1)
     table.cut_depth = 1 + depth
 
 

@@ -62,6 +62,11 @@ def draw_below(state: Seed, limit: int) -> tuple[int, Seed]:
 
 
 @compiled
+def after_draws(state: Seed, draws: int) -> Seed:
+    return state + np.uint64(draws) * _STEP
+
+
+@compiled
 def draw_fraction(state: Seed) -> tuple[float, Seed]:
     return _bits_of(state + _STEP) / (1 << 53), state + _STEP
 
