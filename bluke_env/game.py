@@ -15,15 +15,17 @@ from bluke_env.engine.hidden import EVEN_ODDS, new_deal_counts
 from bluke_env.engine.memory import copied
 from bluke_env.engine.single import (
     HAND_ENDED,
+    NOBODY,
     REFUSED,
     deal_again,
     leave_hand,
+    next_seat,
     redeal_unseen,
     show_opening_draw,
     start,
     try_action,
 )
-from bluke_env.engine.state import MATCH_OVER, ONLY_ROW, TABLE, TableArray
+from bluke_env.engine.state import ONLY_ROW, TABLE, TableArray
 from bluke_env.errors import (
     BlukeError,
     IllegalActionError,
@@ -60,6 +62,8 @@ class Game:
     `dealer` overrides the opening draw. Each of `decks` lists all card ids from the top for one hand;
     the seed shuffles the hands after those.
     """
+
+    _unwritten: tuple[TableArray, ...] = ()  # finished hands that are not yet in `_sheet`
 
     def __init__(
         self,
@@ -104,11 +108,12 @@ class Game:
 
     @property
     def scores(self) -> tuple[int, ...]:
-        return self._sheet[-1].totals if self._sheet else (0,) * self.rules.num_players
+        sheet = self._written_sheet()
+        return sheet[-1].totals if sheet else (0,) * self.rules.num_players
 
     @property
     def score_sheet(self) -> tuple[HandResult, ...]:
-        return tuple(self._sheet)
+        return tuple(self._written_sheet())
 
     @property
     def winners(self) -> tuple[int, ...]:
@@ -129,17 +134,7 @@ class Game:
 
     def apply(self, action: int) -> HandResult | None:
         """Make the next move. Returns the hand's result if this was its last card."""
-        number = action if type(action) is int else as_integer(action)
-        if number is None or not 0 <= number < NUM_ACTIONS:
-            raise illegal_action(self._to_act, action, self.legal_actions)
-        outcome = try_action(self._tables, number)
-        if outcome == REFUSED:
-            raise illegal_action(self._to_act, action, self.legal_actions)
-        self._actions.append(number)
-        if outcome == HAND_ENDED:
-            return self._finish_hand()
-        self._to_act: int | None = outcome
-        return None
+        return self._written_sheet()[-1] if make_move(self, action) else None
 
     def clone(self) -> Self:
         """An independent copy."""
@@ -147,6 +142,10 @@ class Game:
         twin.__dict__ |= self.__dict__
         twin._tables, twin._actions, twin._sheet = copied(self._tables), [*self._actions], [*self._sheet]
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._written_sheet()
+        return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from another release may hold tables that are laid out differently."""
@@ -177,35 +176,45 @@ class Game:
         deal_again(self._tables)
 
     def _begin_hand(self) -> None:
-        if len(self._sheet) < len(self.decks):
-            deck = self.decks[len(self._sheet)]
+        if (hands_played := len(self._sheet) + len(self._unwritten)) < len(self.decks):
+            deck = self.decks[hands_played]
             self._tables["deck"][0, : len(deck)] = deck
             deal_again(self._tables)
-        over = self._tables["phase"][0] == MATCH_OVER
-        self._to_act = None if over else int(self._tables["seat"][0])
+        seat = next_seat(self._tables)
+        self._to_act: int | None = None if seat == NOBODY else seat
 
-    def _finish_hand(self) -> HandResult:
+    def _finish_hand(self) -> None:
         self._finished_hand = copied(self._tables)
-        table, players = fields_of(self._tables), self.rules.num_players
-        totals = tuple(table["scores"].tolist()[:players])
-        result = HandResult(
-            number=table["hand_index"] + 1,
-            hand_size=table["hand_size"],
-            dealer=table["dealer"],
-            turned_card=table["turned_card"],
-            bids=tuple(table["bids"].tolist()[:players]),
-            tricks_won=tuple(table["tricks"].tolist()[:players]),
-            points=tuple(map(operator.sub, totals, self.scores)),
-            totals=totals,
-            plays=plays_in(table),
-        )
-        self._sheet.append(result)
+        self._unwritten += (self._finished_hand,)
         leave_hand(self._tables)
         self._begin_hand()
-        return result
+
+    def _written_sheet(self) -> list[HandResult]:
+        """A line is written when it is first read, since most training never reads one."""
+        unwritten, self._unwritten = self._unwritten, ()
+        for tables in unwritten:
+            self._sheet.append(_result_of(tables, self.scores))
+        return self._sheet
 
     def _checked_seat(self, seat: Any, name: str = "seat") -> int:
         return checked_integer(name, seat, 0, self.rules.num_players - 1)
+
+
+def make_move(game: Game, action: Any) -> bool:
+    """`game.apply`, but it only says whether the hand ended."""
+    number = action if type(action) is int else as_integer(action)
+    if (
+        number is None
+        or not 0 <= number < NUM_ACTIONS
+        or (outcome := try_action(game._tables, number)) == REFUSED
+    ):
+        raise illegal_action(game._to_act, action, game.legal_actions)
+    game._actions.append(number)
+    if outcome == HAND_ENDED:
+        game._finish_hand()
+        return True
+    game._to_act = outcome
+    return False
 
 
 def tables_of(game: Game) -> TableArray:
@@ -250,6 +259,22 @@ def illegal_action(
     return IllegalActionError(
         f"{where}seat {seat} (player_{seat}) cannot take action {named}; "
         f"legal actions: {describe_actions(legal)}"
+    )
+
+
+def _result_of(finished_hand: TableArray, before: tuple[int, ...]) -> HandResult:
+    table, players = fields_of(finished_hand), len(before)
+    totals = tuple(table["scores"].tolist()[:players])
+    return HandResult(
+        number=table["hand_index"] + 1,
+        hand_size=table["hand_size"],
+        dealer=table["dealer"],
+        turned_card=table["turned_card"],
+        bids=tuple(table["bids"].tolist()[:players]),
+        tricks_won=tuple(table["tricks"].tolist()[:players]),
+        points=tuple(map(operator.sub, totals, before)),
+        totals=totals,
+        plays=plays_in(table),
     )
 
 

@@ -8,10 +8,11 @@ from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action, first_action, is_legal, legal_choices
 from bluke_env.engine.rng import Seed, random_below, random_member
 from bluke_env.engine.seats import seat_after
-from bluke_env.engine.state import HAND_OVER, Array, Table, TableArray
+from bluke_env.engine.state import HAND_OVER, MATCH_OVER, Array, Table, TableArray
 
 REFUSED = -1
 HAND_ENDED = -2
+NOBODY = -3
 
 
 @compiled
@@ -37,6 +38,11 @@ def deal_again(tables: TableArray) -> None:
 @compiled
 def leave_hand(tables: TableArray) -> None:
     next_hand(tables[0])
+
+
+@compiled
+def next_seat(tables: TableArray) -> int:
+    return NOBODY if tables[0].phase == MATCH_OVER else tables[0].seat
 
 
 @compiled

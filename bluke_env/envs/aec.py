@@ -22,7 +22,7 @@ from bluke_env.errors import (
     checked_integer,
     suggestion,
 )
-from bluke_env.game import Game, finished_hand_of, illegal_action, tables_of
+from bluke_env.game import Game, finished_hand_of, illegal_action, make_move, tables_of
 from bluke_env.render import RENDER_MODES, render_game
 from bluke_env.rewards import REWARDS, pay_hand
 from bluke_env.view import PlayerView
@@ -30,6 +30,8 @@ from bluke_env.view import PlayerView
 Observation = dict[str, Array]
 
 _RESET_OPTIONS = ("dealer", "decks")
+_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # which NumPy would look up at every step
+_NO_MATCH = "no match is in progress: call reset()"
 
 
 class BlukeEnv(AECEnv[str, Observation, Any]):
@@ -91,16 +93,17 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         self._illegal_actions = dict.fromkeys(self.agents, 0)
         self.infos = {agent: self._info(agent) for agent in self.agents}
         self._skip_agent_selection = None
-        self._select_agent()
+        self._select_agent(self._game)
 
     def observe(self, agent: str) -> Observation:
         tables, canonical = tables_of(self.game), self._options.canonical_suits
-        observation, mask = np.empty(self.encoder.layout.shape, np.float32), np.empty(NUM_ACTIONS, np.int8)
+        observation, mask = np.empty(self.encoder.layout.shape, _FLOAT32), np.empty(NUM_ACTIONS, _INT8)
         self.encoder._observe(tables, self._seat(agent), canonical, self._encoded, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
-        self._require_agents()
+        if not self.agents:
+            raise BlukeError(_NO_MATCH)
         agent = self.agent_selection
         observation = self.observe(agent) if observe else None
         return (
@@ -121,20 +124,21 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
         return state[0].astype(np.float32)
 
     def step(self, action: Any) -> None:
-        self._require_agents()
+        if not self.agents:
+            raise BlukeError(_NO_MATCH)
         agent, game = self.agent_selection, self.game
         if self.terminations[agent] or self.truncations[agent]:
             self._retire(agent, action)
             return
         if self._options.canonical_suits or self._options.substitutes_illegal:
             action = self._plain_legal_action(agent, action)
-        finished_hand = game.apply(action)
+        hand_ended = make_move(game, action)
         self._cumulative_rewards[agent] = 0.0
-        if finished_hand is not None:
+        if hand_ended:
             self._pay_hand()
         elif any(self.rewards.values()):
             self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._select_agent()
+        self._select_agent(game)
 
     def render(self) -> Any:
         return render_game(self.game, self.render_mode, self.render_seat)
@@ -142,8 +146,8 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _select_agent(self) -> None:
-        self.agent_selection = self.possible_agents[self.game.to_act or 0]
+    def _select_agent(self, game: Game) -> None:
+        self.agent_selection = self.possible_agents[game.to_act or 0]
         if self.render_mode == "human":
             self.render()
 
@@ -193,10 +197,6 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
             raise BlukeError(
                 f"agent must be one of {', '.join(self.possible_agents)}, not {agent!r}"
             ) from None
-
-    def _require_agents(self) -> None:
-        if not self.agents:
-            raise BlukeError("no match is in progress: call reset()")
 
 
 def _script(options: Any) -> dict[str, Any]:

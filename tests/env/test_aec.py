@@ -227,3 +227,19 @@ def test_a_picture_from_one_seat_shows_no_other_hand():
         before = env.render()
         env._game = env.game.resample(1, seed=0)
         assert (env.render() != before).any() == shows_others
+
+
+def test_a_score_sheet_that_is_read_late_is_the_same():
+    decks = [np.random.default_rng(hand).permutation(54).tolist() for hand in range(3)]
+    env, game = (
+        bluke_env.env(hand_sizes=[2, 3, 1, 2]),
+        bluke_env.Game(hand_sizes=[2, 3, 1, 2], seed=1, decks=decks),
+    )
+    env.reset(seed=1, options={"decks": decks})
+    lines = []
+    while not game.is_over:
+        env.step(game.legal_actions[-1])
+        lines.append(game.apply(game.legal_actions[-1]))
+    for late in (env.game.clone(), env.game):
+        assert late.scores == game.scores
+        assert late.score_sheet == tuple(filter(None, lines))
