@@ -16,6 +16,7 @@ PROFILED_AS = "Muon"
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_LEAST_ROWS = 128  # of a matrix that is quicker in bfloat16
 # An idle unit's momentum fades into subnormal numbers, on which a CPU multiplies many times slower.
 _NEGLIGIBLE = 1e-8
 
@@ -44,7 +45,8 @@ class Muon(torch.optim.Optimizer):
             if not state:
                 state["momentum"] = torch.zeros_like(matrix)
             momentum = state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-            direction = _orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1).to(self._dtype))
+            dtype = self._dtype if len(matrix) >= _LEAST_ROWS else torch.float32
+            direction = _orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1).to(dtype))
             if decay:
                 matrix.mul_(1 - rate * decay)
             matrix.add_(direction.reshape(matrix.shape), alpha=-rate * 0.2 * max(direction.shape) ** 0.5)

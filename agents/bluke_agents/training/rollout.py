@@ -75,7 +75,9 @@ class Rollout:
                     self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
                     rows = rows[~unheeded]
                 if len(rows):
-                    self._unvalued.append(self._decide(rows, slice(count, count + len(rows)), lots, rng, actions))
+                    self._unvalued.append(
+                        self._decide(rows, slice(count, count + len(rows)), lots, rng, actions)
+                    )
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
                 playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
@@ -88,7 +90,9 @@ class Rollout:
         learners &= ~is_victim
         return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
-    def _decide(self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array) -> Tensor:
+    def _decide(
+        self, rows: Array, at: slice, lots: Array, rng: np.random.Generator, actions: Array
+    ) -> Tensor:
         """Fill `actions[rows]`, and the buffer's rows `at`. Returns the body's features."""
         algorithm, network, buffer = self._algorithm, self._algorithm.network, self.buffer
         self._describe(rows, at, lots)
@@ -110,7 +114,9 @@ class Rollout:
         if self._algorithm.uses_critic:
             padded = slice(at.start, at.start + padded_length(len(features)))
             features = functional.pad(features, (0, 0, 0, padded.stop - at.stop))
-            self.buffer.device["values"][padded] = self._algorithm.network.value(features, *self.buffer.send(["open_hands"], padded))
+            self.buffer.device["values"][padded] = self._algorithm.network.value(
+                features, *self.buffer.send(["open_hands"], padded)
+            )
 
     def _describe(self, rows: Array, at: slice, lots: Array) -> None:
         algorithm, records = self._algorithm, self.env.records
