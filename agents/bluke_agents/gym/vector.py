@@ -84,7 +84,8 @@ class BlukeVectorEnv(SeededDeals, VectorEnv):
         return self._batch.finished_games()
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._batch.close()
+        if hasattr(self, "_batch"):  # older Gymnasium also closes a view whose options were refused
+            self._batch.close()
 
     def _rows_to_reset(self, options: dict[str, Any]) -> Array | None:
         """None for all."""
