@@ -50,8 +50,11 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    page, faults = browser.new_page(), []
+def page(browser, request):
+    options = getattr(request, "param", {})
+    if FIREFOX and options.get("is_mobile"):
+        pytest.skip("Playwright does not emulate a phone in Firefox")
+    page, faults = browser.new_page(**options), []
     page.set_default_timeout(PATIENCE)
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on(

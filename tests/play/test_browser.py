@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from functools import partial
 
 import pytest
 from browsing import (
@@ -129,6 +130,16 @@ def test_a_double_click_makes_one_move(page, address, folder, game, control):
     assert moves_sent(page) >= 2
 
 
+@pytest.mark.parametrize("page", [{"has_touch": True, "is_mobile": True}], indirect=True, ids=["phone"])
+def test_a_double_tap_makes_one_move(page, address, folder):
+    resize(page, 390, 844)
+    resume(page, address, folder, to_lead())
+    for control, moves in (("#ask-hint", 0), ("[aria-label='High Bluke']", 1)):
+        twice(page, partial(page.touchscreen.tap, *centre(page, control)))
+        awaits_move(page)
+        assert moves_sent(page) == moves
+
+
 def test_a_hint_moves_nothing_and_takes_no_focus(page, address, folder):
     resize(page, 390, 844)
     resume(page, address, folder, play(stacked(["HB LB", "2H 3H"], "2S"), "bid 1, bid 1"))
@@ -215,7 +226,10 @@ def test_a_match_that_is_gone_leaves_the_table_and_the_address_is_followed(page,
     expect(page.locator("#tables li").first).to_contain_text(
         re.compile(rf"Second \(0\).*Hand 1 of 1.*\d:\d\d.*#{second[:4]} · on the table")
     )
-    page.once("dialog", lambda question: question.accept())
+    # Playwright cannot answer Firefox's own dialogs.
+    page.evaluate("() => { const answers = [false, true]; window.confirm = () => answers.shift(); }")
+    page.click(f"#delete-{second}")
+    assert not calls(page, "DELETE")
     page.click(f"#delete-{second}")
     expect(page.locator("#tables li")).to_have_count(1)
     expect(page.locator("#lobby-title")).to_be_focused()
