@@ -69,7 +69,7 @@ def _lucky_fates(in_deck: Array, sizes: Array, rng: np.random.Generator) -> Arra
     blur = rng.normal(0, rng.uniform(-4, 6, sizes.shape).clip(min=0.01), in_deck.shape)
     stronger = _count_below(np.where(is_left, blur - strength, np.inf))
     # A hand of sure tricks and weak cards takes just those tricks, which teaches the forecast their floor.
-    passed_over = rng.integers((is_left.sum(1, keepdims=True) - sizes) // 2 + 1)
+    passed_over = rng.integers(is_left.sum(1, keepdims=True) - sizes + 1)
     is_lesser = is_left & (stronger >= gifts + passed_over)
     lots = np.select([stronger < gifts, is_lesser], [-1, rng.random(in_deck.shape)], np.inf)
     return np.select([_count_below(lots) < sizes, is_left, in_deck], [_HELD, _ELSEWHERE, _TURNED], _ABSENT)
