@@ -32,7 +32,9 @@ OPTIONS = {"mmd": {}, "dmc": {}, "nfsp": {"replay": 2000, "reservoir": 300}}
 
 def played(algorithm, **options):
     """An untrained algorithm, and a batch of its self-play."""
-    config = TrainConfig(algorithm=algorithm, algorithm_options=options, width=16, tables=300, hand_sizes=[4])
+    # In float32, as the tests ask the network again, and bfloat16 would order close moves otherwise.
+    small = {"width": 16, "tables": 300, "hand_sizes": [4], "precision": "float32"}
+    config = TrainConfig(algorithm=algorithm, algorithm_options=options, **small)
     trainer = Trainer(config, Ranks(CPU))
     return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
 
