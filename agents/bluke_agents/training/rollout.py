@@ -53,7 +53,6 @@ class Rollout:
         self.env, self.seating = env, Seating(env.num_envs, [])
         self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
         self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs + _ROWS_FOR_CRITIC))
-        self._unvalued: list[Tensor] = []  # the features of the latest decisions
         self._rows, self._seats = np.empty((2, room), np.int64)
 
     @torch.no_grad()
@@ -63,6 +62,7 @@ class Rollout:
         is_victim = stack_some_decks(env, self._algorithm.config.lopsided_deals, rng)
         finished, lots = env.records.copy(), rng.random((env.num_envs, MAX_PLAYERS), np.float32)
         playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
+        unvalued: list[Tensor] = []  # the features of the decisions from `valued` on
         with self._hardware.mixed_precision():
             while len(playing):
                 if seating.agents:
@@ -75,15 +75,14 @@ class Rollout:
                     self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
                     rows = rows[~unheeded]
                 if len(rows):
-                    self._unvalued.append(
-                        self._decide(rows, slice(count, count + len(rows)), lots, rng, actions)
-                    )
+                    unvalued.append(self._decide(rows, slice(count, count + len(rows)), lots, rng, actions))
                     count += len(rows)
                 step = env.step(actions[playing], rows=playing, observe=False)
                 playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
                 if count - valued >= (_ROWS_FOR_CRITIC if len(playing) else 1):
-                    self._value(slice(valued, count))
-                    valued = count
+                    if self._algorithm.uses_critic:
+                        self._value(torch.cat(unvalued), valued)
+                    unvalued, valued = [], count
         self._look_back(finished, is_victim.sum(1) == 0, count)
         bids, tricks = finished["bids"], finished["tricks"]
         learners = (seating.occupants == LEARNER) & (np.arange(MAX_PLAYERS) < finished["players"][:, None])
@@ -109,14 +108,13 @@ class Rollout:
         _draw_moves(self.env.records, rows, chances, rng.random(len(rows)), offered, choices, logs, actions)
         return outputs.features[: len(rows)]
 
-    def _value(self, at: slice) -> None:
-        features, self._unvalued = torch.cat(self._unvalued), []
-        if self._algorithm.uses_critic:
-            padded = slice(at.start, at.start + padded_length(len(features)))
-            features = functional.pad(features, (0, 0, 0, padded.stop - at.stop))
-            self.buffer.device["values"][padded] = self._algorithm.network.value(
-                features, *self.buffer.send(["open_hands"], padded)
-            )
+    def _value(self, features: Tensor, start: int) -> None:
+        length, network = padded_length(len(features)), self._algorithm.network
+        padded = slice(start, start + length)
+        features = functional.pad(features, (0, 0, 0, length - len(features)))
+        self.buffer.device["values"][padded] = network.value(
+            features, *self.buffer.send(["open_hands"], padded)
+        )
 
     def _describe(self, rows: Array, at: slice, lots: Array) -> None:
         algorithm, records = self._algorithm, self.env.records
