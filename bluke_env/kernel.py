@@ -46,7 +46,7 @@ from bluke_env.engine.hidden import (
     new_deal_counts,
     unseen_cards,
 )
-from bluke_env.engine.jit import compiled, compiled_loosely
+from bluke_env.engine.jit import IS_COMPILING, compiled, compiled_loosely, native
 from bluke_env.engine.moves import apply_action, first_action, legal_choices, lowest_legal_action
 from bluke_env.engine.rng import (
     AGENTS_STREAM,
@@ -92,6 +92,7 @@ __all__ = [
     "CUTTING",
     "EVEN_ODDS",
     "HAND_OVER",
+    "IS_COMPILING",
     "LOW_BLUKE",
     "MAX_HAND_SIZE",
     "MAX_PLAYERS",
@@ -163,6 +164,7 @@ __all__ = [
     "lowest",
     "lowest_legal_action",
     "make_encoder",
+    "native",
     "new_deal_counts",
     "observations_at",
     "place_of",

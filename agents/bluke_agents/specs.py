@@ -32,6 +32,7 @@ BUILT_IN = {
     "expert-v1": "bluke_agents.search.expert.agent:ExpertAgent",
 }
 
+_NUMBERS = (int, float, int | None, float | None)
 _WITH_SETTINGS = re.compile(r"(.+?):(\s*\w+\s*=.*)")
 _NAMES_WEIGHTS = re.compile(r"[:,]\s*weights\s*=([^,]*)", re.IGNORECASE)
 _NAMES_CODE = re.compile(r"[:,]\s*(network|encoder)\s*=", re.IGNORECASE)
@@ -121,7 +122,7 @@ def _built_in(name: str, text: str, given: dict[str, Any], seed: int) -> Agent:
         key = key.lower()
         if key in parameters and (not equals or key in settings):
             raise BlukeError(f"give {key} once, with a value, as in {name}:{key}=VALUE")
-        takes_number = key in parameters and parameters[key].annotation in (int, float, float | None)
+        takes_number = key in parameters and parameters[key].annotation in _NUMBERS
         settings[key] = _as_number(value) if takes_number else value
     if unknown := [key for key in settings if key not in parameters]:
         known = f"its settings are {', '.join(parameters)}" if parameters else "it has none"

@@ -17,7 +17,7 @@ from bluke_env.engine.interpreted import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_IS_COMPILING = not getattr(config, "DISABLE_JIT")  # noqa: B009 (set at import)
+IS_COMPILING = not getattr(config, "DISABLE_JIT")  # noqa: B009 (set at import)
 
 _FROM_IMPORT = re.compile(r"^from ([\w.]+) import ", re.MULTILINE)
 
@@ -42,11 +42,11 @@ def inlined(function: Function) -> Function:
 
 def native(intrinsic: Any, plain: Callable[..., Any]) -> Any:
     """The intrinsic or, under `NUMBA_DISABLE_JIT=1`, the same in plain Python."""
-    return intrinsic if _IS_COMPILING else plain
+    return intrinsic if IS_COMPILING else plain
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    if not _IS_COMPILING:
+    if not IS_COMPILING:
         return cast(Function, interpreted(function))
     options |= {
         "nogil": True,
@@ -65,7 +65,7 @@ def _compile(function: Function, **options: Any) -> Function:
 def cpu_has(feature: str) -> bool:
     """Whether the CPU that Numba compiles for has a feature, by LLVM's name for it."""
     _triple, _name, features = registry.cpu_target.target_context.codegen().magic_tuple()
-    return _IS_COMPILING and f"+{feature}" in features.split(",")
+    return IS_COMPILING and f"+{feature}" in features.split(",")
 
 
 class _SourceKeyedCache(caching.FunctionCache):

@@ -254,6 +254,8 @@ class BatchEnv:
         if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
             if len(seed) != len(rows):
                 raise BlukeError(f"{len(rows)} tables need {len(rows)} seeds, not {len(seed)}")
+            if isinstance(seed, np.ndarray) and seed.dtype == np.uint64:
+                return seed
             if any(each is None for each in seed):
                 usual = zip(seed, self._usual_seeds(rows), strict=True)
                 seed = [default if each is None else each for each, default in usual]

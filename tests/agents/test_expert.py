@@ -6,10 +6,11 @@ import torch
 
 from bluke_agents import evaluate, make_agent
 from bluke_agents.learning.choices import NO_ACTION
+from bluke_agents.learning.compiled_policy import weights_of
 from bluke_agents.learning.decisions import Decisions
 from bluke_agents.learning.network import Shape, new_network
 from bluke_agents.search.expert.evidence import Outlook, evidence_in, log_fit
-from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_policy, weights_of
+from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_adviser
 from bluke_agents.search.expert.likely_worlds import draw_worlds, start_chain
 from bluke_agents.search.expert.lookahead import outcomes_of
 from bluke_env import Game, Rules
@@ -25,8 +26,8 @@ OUTLOOK = Outlook(temperature=1.0, least_fit=0.1, trust_in_belief=0.5)
 
 
 @pytest.fixture(scope="module")
-def policy():
-    return new_policy(weights_of(make_agent("ppo").network), False)
+def adviser():
+    return new_adviser(weights_of(make_agent("ppo").network), False)
 
 
 def random_network(width, depth, relative_bids):
@@ -36,10 +37,10 @@ def random_network(width, depth, relative_bids):
     return network
 
 
-@pytest.mark.parametrize("shape", ["ppo", "ppo-v0", (7, 1, False), (33, 3, True)])
+@pytest.mark.parametrize("shape", ["ppo", "ppo-v0", (7, 1, False), (33, 3, True), (100, 2, True)])
 def test_the_compiled_policy_agrees_with_pytorch(shape):
     network = make_agent(shape).network if isinstance(shape, str) else random_network(*shape)
-    policy = new_policy(weights_of(network), network.sees_scores)
+    adviser = new_adviser(weights_of(network), network.sees_scores)
     for rules in (Rules(2, [13, 3]), Rules(3, [5, 8], "shortfall"), Rules(4, [2, 11])):
         for game in positions(rules, seed=4):
             views = table_of(game.view(game.to_act))
@@ -47,20 +48,20 @@ def test_the_compiled_policy_agrees_with_pytorch(shape):
             legal = decisions.actions[0] != NO_ACTION
             logits = network(decisions).log_policy.numpy(force=True)[0, legal]
             shortfalls = [
-                logit_shortfall(policy, views[0], action) for action in decisions.actions[0, legal].tolist()
+                logit_shortfall(adviser, views[0], action) for action in decisions.actions[0, legal].tolist()
             ]
             assert shortfalls == pytest.approx(logits.max() - logits, abs=0.1, rel=0.01)
-            assert logit_shortfall(policy, views[0], favourite_action(policy, views[0])) == 0
+            assert logit_shortfall(adviser, views[0], favourite_action(adviser, views[0])) == 0
 
 
-def test_worlds_fit_all_that_the_seat_has_seen(policy):
+def test_worlds_fit_all_that_the_seat_has_seen(adviser):
     for rules in EVERY_VARIANT:
         for game in positions(rules, seed=5, every=7):
             seat, truth = game.to_act, tables_of(game)[0]
             if game.view(seat).phase == "cut":
                 continue
             views = table_of(game.view(seat))
-            for world in draw_worlds(start_chain(views, NO_BELIEF, policy, OUTLOOK), policy, 5):
+            for world in draw_worlds(start_chain(views, NO_BELIEF, adviser, OUTLOOK), adviser, 5):
                 assert (np.bitwise_count(world["hands"]) == np.bitwise_count(truth["hands"])).all()
                 assert world["hands"][seat] == truth["hands"][seat]
                 assert not (world["hands"] & truth["voids"]).any()
@@ -68,19 +69,19 @@ def test_worlds_fit_all_that_the_seat_has_seen(policy):
                 assert others.sum() == np.bitwise_or.reduce(others) & unseen_cards(truth, seat)
 
 
-def test_the_true_deal_explains_the_networks_own_moves(policy):
+def test_the_true_deal_explains_the_networks_own_moves(adviser):
     game, fits_of_others = Game(Rules(3, [9]), seed=1), []
     for _ in range(18):
-        game.apply(favourite_action(policy, tables_of(game)[0]))
+        game.apply(favourite_action(adviser, tables_of(game)[0]))
     evidence, seat = evidence_in(table_of(game.view(game.to_act)), OUTLOOK), (game.to_act + 1) % 3
-    assert log_fit(evidence, policy, tables_of(game)[0], seat, -np.inf) == pytest.approx(0)
+    assert log_fit(evidence, adviser, tables_of(game)[0], seat, -np.inf) == pytest.approx(0)
     for seed in range(20):
         world = tables_of(game.resample(game.to_act, seed=seed))[0]
-        fits_of_others.append(log_fit(evidence, policy, world, seat, -np.inf))
+        fits_of_others.append(log_fit(evidence, adviser, world, seat, -np.inf))
     assert np.median(fits_of_others) < -1
 
 
-def test_the_chain_draws_each_deal_in_proportion_to_its_fit(policy):
+def test_the_chain_draws_each_deal_in_proportion_to_its_fit(adviser):
     game = play(stacked(["AS KH QD", "KS QH AD", "QS AH KD"], "AC", ranks_per_suit=3), "bid 2, bid 1")
     views = table_of(game.view(2))
     evidence, world = evidence_in(views, OUTLOOK), views.copy()[0]
@@ -89,28 +90,28 @@ def test_the_chain_draws_each_deal_in_proportion_to_its_fit(policy):
     for first in itertools.combinations(unseen, 3):
         for second in itertools.combinations(set(unseen) - set(first), 3):
             world["hands"][:2] = [sum(1 << card for card in hand) for hand in (first, second)]
-            weights.append(np.exp(sum(log_fit(evidence, policy, world, seat, -np.inf) for seat in (0, 1))))
+            weights.append(np.exp(sum(log_fit(evidence, adviser, world, seat, -np.inf) for seat in (0, 1))))
             expected.append(world["hands"][:2, None] >> unseen & 1)
-    hands = draw_worlds(start_chain(views, NO_BELIEF, policy, OUTLOOK), policy, 20_000)["hands"]
+    hands = draw_worlds(start_chain(views, NO_BELIEF, adviser, OUTLOOK), adviser, 20_000)["hands"]
     expected = np.average(expected, axis=0, weights=weights)
     assert np.ptp(expected) > 0.2
     assert (hands[:, :2, None] >> unseen & 1).mean(0) == pytest.approx(expected, abs=0.03)
 
 
-def test_a_high_bidder_is_given_the_high_cards(policy):
+def test_a_high_bidder_is_given_the_high_cards(adviser):
     network, shares = make_agent("ppo").network, []
     for bid in (1, 4):
         game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
         views = table_of(game.view(1))
         outputs = network(Decisions.at(views, ONLY_ROW, network.encoder, False))
         belief = network.belief(outputs.features)[0].sigmoid()
-        chain = start_chain(views, belief.numpy(force=True), policy, OUTLOOK)
-        hands = draw_worlds(chain, policy, 2000)["hands"]
+        chain = start_chain(views, belief.numpy(force=True), adviser, OUTLOOK)
+        hands = draw_worlds(chain, adviser, 2000)["hands"]
         shares.append(np.mean([hands[:, 0] >> card & 1 for card in cards("HB LB AS KS")]))
     assert shares[1] > 2 * shares[0]
 
 
-def test_an_outcome_is_the_margin_of_the_hand_played_out(policy):
+def test_an_outcome_is_the_margin_of_the_hand_played_out(adviser):
     game = stacked(["AS KS", "2H 3H"], "2S")
     bids = np.array(game.legal_actions)
     margins = []
@@ -118,10 +119,10 @@ def test_an_outcome_is_the_margin_of_the_hand_played_out(policy):
         played = game.clone()
         played.apply(int(bid))
         while not played.is_over:
-            played.apply(favourite_action(policy, tables_of(played)[0]))
+            played.apply(favourite_action(adviser, tables_of(played)[0]))
         margins.append(played.scores[0] - played.scores[1])
     assert margins[0] < margins[1]
-    assert outcomes_of(bids, tables_of(game), policy)[:, 0].tolist() == margins
+    assert outcomes_of(bids, tables_of(game), adviser)[:, 0].tolist() == margins
 
 
 def test_search_improves_on_a_weak_network():

@@ -37,6 +37,22 @@ show(*gymnasium.make_vec("Bluke-v0", 2).reset(seed=3)[0])
 """
 
 
+SEARCH = """
+from bluke_agents import make_agent
+from bluke_env import Game
+
+game, expert = Game(num_players=2, hand_sizes=[3], seed=2), make_agent("expert:worlds=2")
+while not game.is_over:
+    game.apply(expert.act(game.view(game.to_act)))
+print(game.scores)
+"""
+
+
+def test_the_compiled_network_runs_in_plain_python_too():
+    plain = python(SEARCH, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert (plain.stdout, plain.stderr) == (python(SEARCH, check=True).stdout, "")
+
+
 def test_plain_python_plays_the_same_games():
     plain = python(DIGEST, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert plain.returncode == 0, plain.stderr

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from bluke_agents import evaluate
+from bluke_agents.learning.choices import NUM_SCORES
 from bluke_agents.learning.open_hands import FORESIGHT, OPEN_HANDS, open_hands_size
 from bluke_agents.learning.policy import NetworkAgent
 from bluke_agents.learning.stakes import worth_of_hand
@@ -14,12 +15,14 @@ from bluke_agents.training.foresight import fill_foresight
 from bluke_agents.training.muon import Muon
 from bluke_agents.training.outcomes import hand_outcomes
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.rollouts.compiled import CompiledRollout
+from bluke_agents.training.rollouts.stepped import SteppedRollout
 from bluke_agents.training.trainer import Trainer
 from bluke_agents.training.variety import stack_some_decks, table_rules
 from bluke_env import BatchEnv, Rules
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.game import tables_of
-from bluke_env.kernel import WIN, Workers
+from bluke_env.kernel import TAP, WIN, Workers
 from bluke_env.rules import blank_table
 from helpers import play, stacked
 
@@ -49,6 +52,74 @@ def test_returns_follow_each_seats_own_decisions():
     assert batch._replace(values=torch.ones(5)).explained_variance() == 0
 
 
+@pytest.fixture(params=["compiled", "stepped"])
+def either_rollout(request, monkeypatch):
+    monkeypatch.setattr(CompiledRollout, "suits", lambda *_: request.param == "compiled")
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        ({"algorithm": "mmd"}, CompiledRollout),
+        ({"algorithm": "dmc"}, SteppedRollout),
+        ({"encoder": "compact"}, SteppedRollout),
+        ({"opponents": {"past": 1.0}}, SteppedRollout),
+    ],
+)
+def test_hands_are_played_in_compiled_code_only_where_that_changes_nothing(settings, kind):
+    assert type(trainer(**settings).self_play.rollouts[0]) is kind
+
+
+def decided_trainer(**settings):
+    """Its network has a favourite by a mile, so that chance plays no part in its moves."""
+    learner = trainer(relative_bids=False, precision="float32", **settings)
+    with torch.no_grad():
+        learner.network.head.bias[:NUM_SCORES] = 200.0 * torch.arange(NUM_SCORES)
+        learner.network.head.bias[TAP:NUM_SCORES] = 0
+    return learner
+
+
+@pytest.mark.parametrize("encoder", ["slots", "slots-v0"])
+def test_both_rollouts_play_the_same_matches_and_note_the_same_decisions(encoder, monkeypatch):
+    settings = {"hand_sizes": [1, 9, 1, 3, 1], "tables": 450, "reward": "win", "encoder": encoder}
+    settings |= {"other_rules": 0.3, "lopsided_deals": 0.3, "belief_weight": 1.0, "critic_playouts": 0}
+    compiled = decided_trainer(threads=1, **settings)
+    monkeypatch.setattr(CompiledRollout, "suits", lambda *_: False)
+    stepped = decided_trainer(threads=1, **settings)
+
+    def sorted_rows(batch):
+        exact = (
+            batch.choices,
+            batch.outcomes,
+            batch.further_tricks,
+            batch.lots,
+            batch.open_hands,
+            batch.holders,
+        )
+        rows = np.hstack([each.reshape(batch.size, -1).double() for each in (*batch.decisions, *exact)])
+        order = np.lexsort(rows.T)
+        return rows[order], batch.returns(0.5)[order]
+
+    for _ in range(3):
+        (rows, returns), expected = (sorted_rows(next_batch(each)) for each in (compiled, stepped))
+        assert np.array_equal(rows, expected[0])
+        torch.testing.assert_close(returns, expected[1], atol=1e-3, rtol=0)
+        assert np.array_equal(compiled.self_play.matches(), stepped.self_play.matches())
+
+
+@pytest.mark.usefixtures("either_rollout")
+def test_moves_are_drawn_with_the_networks_own_chances():
+    learner = trainer(tables=600, precision="float32")
+    learner.network.head.weight.data.normal_(std=0.3, generator=torch.Generator().manual_seed(0))
+    batch = next_batch(learner)
+    cards = batch.take((~batch.decisions.is_bid).nonzero()[:, 0])
+    log_policy = learner.network(cards.decisions).log_policy.detach()
+    torch.testing.assert_close(cards.log_probabilities, cards.chosen(log_policy), atol=0.03, rtol=0)
+    chance, favourite = log_policy.exp().max(1)
+    assert (cards.choices == favourite).float().mean().item() == pytest.approx(chance.mean().item(), abs=0.02)
+
+
+@pytest.mark.usefixtures("either_rollout")
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("reward", ["points", "margin"])
 def test_the_batch_holds_the_games_own_rewards(reward, threads):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from bluke_agents.learning.sparse import picked_linear, sparse_linear
+from bluke_agents.learning.sparse import MASKED, picked_linear, sparse_linear
 
 
 @pytest.fixture
@@ -15,7 +15,9 @@ def assert_alike(found, expected, parameters, draw):
     assert "Linear" in type(found.grad_fn).__name__, "the compiled layer was not used"
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
     gradient = draw(*found.shape)
-    gradients = (torch.autograd.grad(each, parameters, gradient) for each in (found, expected))
+    gradients = (
+        torch.autograd.grad(each, parameters, gradient, retain_graph=True) for each in (found, expected)
+    )
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
@@ -28,6 +30,12 @@ def test_the_sparse_layer_is_a_linear_layer(draw, size):
 
 def test_the_picked_layer_is_a_linear_layer_of_which_some_outputs_are_read(draw):
     given = [each.requires_grad_() for each in (draw(70, 32), draw(9, 32), draw(9))]
-    picks, wanted = draw(70, 48, 9).argmax(2), draw(70, 48) > 0
-    expected = functional.linear(*given).gather(1, picks) * wanted
-    assert_alike(picked_linear(*given, picks.to(torch.uint8), wanted), expected, given, draw)
+    picks, is_padding = draw(70, 3, 16, 9).argmax(3), (draw(70, 3, 16) > 1).cumsum(2) > 0
+    expected = (
+        functional.linear(*given).gather(1, picks.flatten(1)).masked_fill(is_padding.flatten(1), MASKED)
+    )
+    picks = picks.masked_fill(is_padding, 9).to(torch.uint8)
+    for group, found in enumerate(picked_linear(*given, picks)):
+        assert_alike(found, expected.chunk(3, 1)[group], given, draw)
+    few = picked_linear(given[0][:5], *given[1:], picks[:5])
+    torch.testing.assert_close(torch.cat(few, 1), expected[:5])

@@ -1,7 +1,8 @@
 """The choices open to a seat, and which of the network's outputs score each.
 
 Each choice is scored by two outputs added together: one for the card or bid, and one for its role,
-such as "cheapest winner in trumps", which all cards in that role share.
+such as "cheapest winner in trumps", which all cards in that role share. The outputs after those forecast
+the seat's tricks.
 """
 
 from bluke_env.kernel import (
@@ -26,6 +27,7 @@ from bluke_env.kernel import (
     suit_cards,
     suit_of,
     suit_order,
+    tricks_left,
     unseen_cards,
     winning_cards,
 )
@@ -37,6 +39,10 @@ _ROLES_PER_SUIT = 24
 _NO_ROLE = TAP  # cards and bids take the outputs below this one
 _FIRST_ROLE = _NO_ROLE + 1
 NUM_SCORES = _FIRST_ROLE + NUM_SUITS * _ROLES_PER_SUIT
+TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
+NUM_OUTPUTS = NUM_SCORES + TRICK_COUNTS
+NO_OUTPUT = NUM_OUTPUTS
+OWN, ROLE, FORECAST = SCORER_KINDS = range(3)
 
 
 @compiled
@@ -47,16 +53,19 @@ def has_choice(table: Table) -> bool:
 
 @compiled
 def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -> None:
-    """Fill `actions[choice]`, padded with `NO_ACTION`, and the two outputs `scorers[:, choice]`.
+    """Fill `actions[choice]`, padded with `NO_ACTION`, and `scorers[kind, choice]`, padded with `NO_OUTPUT`.
 
     A card's own output is named as the network's input names the card: by slot, or by canonical id.
     """
+    is_bidding, most_tricks = table.phase == BIDDING, tricks_left(table)
     for choice in range(MAX_CHOICES):
-        is_bid = table.phase == BIDDING and choice < table.hand_size
+        is_bid = is_bidding and choice < table.hand_size
         actions[choice] = bid_action(choice + 1) if is_bid else NO_ACTION
-        scorers[0, choice] = bid_action(choice + 1)
-        scorers[1, choice] = _NO_ROLE
-    if table.phase == BIDDING:
+        # A relative bid may take the score of a bid that is not open.
+        scorers[OWN, choice] = bid_action(choice + 1) if is_bidding else NO_OUTPUT
+        scorers[ROLE, choice] = _NO_ROLE if is_bid else NO_OUTPUT
+        scorers[FORECAST, choice] = NUM_SCORES + choice if choice <= most_tricks else NO_OUTPUT
+    if is_bidding:
         return
     order, in_play, legal = (
         suit_order(table, table.seat),
@@ -66,14 +75,15 @@ def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -
     for choice in range(count(legal)):
         card = lowest(legal)
         legal &= legal - 1
-        actions[choice] = scorers[0, choice] = card
+        actions[choice] = scorers[OWN, choice] = card
+        scorers[ROLE, choice] = _NO_ROLE
         if card < LOW_BLUKE:
             place = place_of(suit_of(card), order)
             if by_slot:
-                scorers[0, choice] = slot_of(card, in_play, order)
+                scorers[OWN, choice] = slot_of(card, in_play, order)
             else:
-                scorers[0, choice] = relabel_action(card, first_suit(table, True))
-            scorers[1, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
+                scorers[OWN, choice] = relabel_action(card, first_suit(table, True))
+            scorers[ROLE, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
 
 
 @compiled

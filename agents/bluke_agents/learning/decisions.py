@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.learning.choices import MAX_CHOICES, has_choice, write_choices
+from bluke_agents.learning.choices import MAX_CHOICES, SCORER_KINDS, has_choice, write_choices
 from bluke_env import Encoder
 from bluke_env.kernel import (
     BIDDING,
@@ -28,7 +28,7 @@ class Decisions(NamedTuple):
 
     observations: Tensor  # with trump relabelled as the first suit
     actions: Tensor  # [row, choice]: the action that each choice stands for, or -1
-    scorers: Tensor  # [row, 2, choice]
+    scorers: Tensor  # [row, kind, choice]: which of the head's outputs to read
     kinds: Tensor  # CARD, or a bid under one of the two set penalties
     tricks_left: Tensor
 
@@ -61,7 +61,7 @@ def blank_choices(count: int) -> tuple[Array, Array, Array, Array]:
     """Room for what `describe_choices` writes."""
     return (
         np.zeros((count, MAX_CHOICES), np.int8),
-        np.zeros((count, 2, MAX_CHOICES), np.uint8),
+        np.zeros((count, len(SCORER_KINDS), MAX_CHOICES), np.uint8),
         np.zeros(count, np.int64),
         np.zeros(count, np.int64),
     )

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from bluke_agents.learning.body import BodyMaker, Perceptron, is_pure, make_body
-from bluke_agents.learning.choices import MAX_CHOICES, NUM_SCORES
+from bluke_agents.learning.choices import MAX_CHOICES, NUM_OUTPUTS, TRICK_COUNTS
 from bluke_agents.learning.decisions import CARD, SHORTFALL_BID, Decisions, reads_slots
 from bluke_agents.learning.open_hands import open_hands_size
-from bluke_agents.learning.sparse import as_floats, picked_linear, sparse_linear
+from bluke_agents.learning.sparse import MASKED, as_floats, picked_linear, sparse_linear
 from bluke_agents.user_code import name_of
 from bluke_env import Encoder
 from bluke_env.kernel import MAX_PLAYERS, NUM_CARDS, SCORE_FEATURES, compiled, points
@@ -28,9 +28,6 @@ BID_REACH = 2  # bids further than this from the forecast's best share the score
 BID_BOUND = 2.0
 
 _KINDS = SHORTFALL_BID + 1
-_TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
-# Finite, so that masked choices add 0, not NaN, to an entropy or its gradient.
-_MASKED = -1e9
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Shape:
 
 
 class Outputs(NamedTuple):
-    """A row for each decision. Choices that are not open have a logit of -1e9."""
+    """A row for each decision. Choices that are not open have a logit of -1e9 or less."""
 
     logits: Tensor  # [row, choice]
     log_policy: Tensor  # [row, choice]
@@ -69,7 +66,7 @@ class Network(nn.Module):
             self.body, width = Perceptron(encoder.layout.shape, shape.width, shape.depth), shape.width
         else:
             self.body, width = make_body(body_maker, encoder.layout.shape)
-        self.head = nn.Linear(width, NUM_SCORES + _TRICK_COUNTS)
+        self.head = nn.Linear(width, NUM_OUTPUTS)
         self.belief_head = nn.Linear(width, (MAX_PLAYERS - 1) * NUM_CARDS)
         self.critic = nn.Sequential(
             nn.Linear(width + open_hands_size(shape.critic_playouts), shape.critic_width),
@@ -104,23 +101,16 @@ class Network(nn.Module):
             self.body.embed.weight[:, SCORE_FEATURES] = 0
 
     def forward(self, decisions: Decisions) -> Outputs:
-        observations, tables = decisions.observations, _tables_on(decisions.actions.device)
+        observations = decisions.observations
         features = self.body(observations if self.body_name is None else as_floats(observations))
-        is_open, is_bid = decisions.is_open, decisions.is_bid[:, None]
-        in_reach = tables.in_reach.index_select(0, decisions.tricks_left)
-        picks = torch.cat([decisions.scorers.flatten(1), tables.forecasts.expand(len(features), -1)], 1)
-        wanted = torch.cat([is_open | is_bid, is_open, in_reach], 1)
-        own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, picks, wanted).chunk(
-            3, 1
-        )
+        own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, decisions.scorers)
 
         with torch.autocast(features.device.type, enabled=False):
-            log_forecast = torch.where(in_reach, forecast, _MASKED).log_softmax(1)
+            log_forecast = forecast.log_softmax(1)
             # Most steps of self-play hold no bid. Asking a GPU about that would mean waiting for it.
-            if is_bid.is_cpu and not is_bid.numpy().any():
-                logits = torch.where(is_open, own + roles, _MASKED)
-            else:
-                logits = self._with_bids(decisions, log_forecast.detach(), own) + roles
+            if not features.is_cpu or (decisions.kinds.numpy() != CARD).any():
+                own = self._with_bids(decisions, log_forecast.detach(), own)
+            logits = own + roles
             return Outputs(logits, logits.log_softmax(1), log_forecast, features)
 
     def _with_bids(self, decisions: Decisions, log_forecast: Tensor, own: Tensor) -> Tensor:
@@ -131,7 +121,7 @@ class Network(nn.Module):
         tables, is_bid = _tables_on(own.device), decisions.is_bid
         by_kind = (log_forecast.softmax(1) @ tables.bid_logits).view(-1, MAX_CHOICES)
         own_kinds = decisions.kinds + torch.arange(0, len(by_kind), _KINDS, device=own.device)
-        start = torch.where(decisions.is_open, by_kind.index_select(0, own_kinds), _MASKED)
+        start = torch.where(decisions.is_open, by_kind.index_select(0, own_kinds), MASKED)
         if self.shape.relative_bids:
             # A score for each number would drift where that bid is rare, and hold a great hand down.
             own = own.gather(1, tables.distances.index_select(0, (start.max(1).indices + 1) * is_bid))
@@ -154,8 +144,6 @@ class Network(nn.Module):
 
 
 class _Tables(NamedTuple):
-    forecasts: Tensor  # the head's outputs that are the forecast
-    in_reach: Tensor  # [tricks left, tricks taken]
     bid_logits: Tensor  # [tricks taken, kind × choice]
     distances: Tensor  # [best bid, or 0 for a card, choice]: the choice whose score it takes
 
@@ -169,13 +157,11 @@ def _tables_on(device: torch.device) -> _Tables:
             for kind in range(_KINDS)
             for choice in choices
         ]
-        for taken in range(_TRICK_COUNTS)
+        for taken in range(TRICK_COUNTS)
     ]
     distances = [[relative_choice(choice, best) for choice in choices] for best in choices]
     with torch.inference_mode(False):  # training uses them too
         return _Tables(
-            torch.arange(NUM_SCORES, NUM_SCORES + _TRICK_COUNTS, dtype=torch.uint8, device=device),
-            torch.ones(_TRICK_COUNTS, _TRICK_COUNTS, dtype=torch.bool, device=device).tril(),
             torch.tensor(bid_logits, device=device),
             torch.tensor([list(choices), *distances], device=device),
         )

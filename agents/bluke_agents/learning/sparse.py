@@ -3,16 +3,19 @@
 Elsewhere, and for sizes that would gain nothing, they are plain matrix products with the same results.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bluke_agents.learning.vectors import LANES, Vector, add_scaled, as_rows, dot, load, nonzero_lanes, store
-from bluke_env.kernel import Array, compiled, lowest
+from bluke_env.kernel import IS_COMPILING, Array, compiled, lowest
+
+# Finite, so that masked choices add 0, not NaN, to an entropy or its gradient.
+MASKED = -1e9
 
 # The weights of a block of inputs stay in the nearest cache while so many rows use them.
 BLOCK, _ROWS_AT_ONCE = 64, 256
@@ -27,11 +30,15 @@ def sparse_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return functional.linear(as_floats(inputs), weight, bias)
 
 
-def picked_linear(inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor, wanted: Tensor) -> Tensor:
-    """`linear(inputs, weight, bias).gather(1, picks)` in float32, with 0 where it is not `wanted`."""
+def picked_linear(inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor) -> Sequence[Tensor]:
+    """For each group of `picks[row, group, place]`, those outputs of the linear layer, in float32.
+
+    A group is padded with the pick after the last output, which gives `MASKED`.
+    """
     if _is_worth_compiling(inputs, inputs.shape[1]):
-        return _PickedLinear.apply(inputs.float().contiguous(), weight, bias, picks, wanted)
-    return functional.linear(inputs, weight, bias).gather(1, picks.long()).float() * wanted
+        return _PickedLinear.apply(inputs.float().contiguous(), weight, bias, picks)
+    outputs = functional.pad(functional.linear(inputs, weight, bias).float(), (0, 1), value=MASKED)
+    return outputs.gather(1, picks.flatten(1).long()).chunk(picks.shape[1], 1)
 
 
 def as_floats(values: Tensor) -> Tensor:
@@ -44,8 +51,7 @@ def _layers_dtype(device: str) -> torch.dtype:
 
 
 def _is_worth_compiling(inputs: Tensor, width: int) -> bool:
-    is_compiling = not getattr(numba.config, "DISABLE_JIT")  # noqa: B009 (set at import)
-    return inputs.is_cpu and len(inputs) >= _LEAST_ROWS and width in _WIDTHS and is_compiling
+    return inputs.is_cpu and len(inputs) >= _LEAST_ROWS and width in _WIDTHS and IS_COMPILING
 
 
 def _rows(tensor: Tensor) -> Array:
@@ -70,7 +76,7 @@ class _SparseLinear(torch.autograd.Function):
 
 @compiled
 def nonzero_in_block(row: Array, start: int) -> int:
-    """The set of the next `BLOCK` places of an int8 row that are not 0. The last lanes overlap the others."""
+    """The set of the next `BLOCK` places of a row that are not 0. The last lanes overlap the others."""
     places = 0
     for first in range(start, min(start + BLOCK, len(row)), LANES):
         within = min(first, len(row) - LANES)
@@ -113,35 +119,32 @@ def _share_out(inputs: Array, gradients: Array, by_input: Array) -> None:
 class _PickedLinear(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor, wanted: Tensor
-    ) -> Tensor:
-        context.save_for_backward(inputs, weight, picks, wanted)
-        outputs = torch.zeros(picks.shape)
-        layer = _rows(weight), bias.numpy(force=True)
-        _pick(_rows(inputs), *layer, picks.numpy(), _as_bytes(wanted), outputs.numpy())
-        return outputs
+        context: Any, inputs: Tensor, weight: Tensor, bias: Tensor, picks: Tensor
+    ) -> tuple[Tensor, ...]:
+        context.save_for_backward(inputs, weight, picks)
+        outputs = np.empty((picks.shape[1], len(picks), picks.shape[2]), np.float32)
+        _pick(_rows(inputs), _rows(weight), bias.numpy(force=True), picks.numpy(), outputs)
+        return tuple(map(torch.from_numpy, outputs))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
-        inputs, weight, picks, wanted = context.saved_tensors
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        inputs, weight, picks = context.saved_tensors
         of_inputs, of_weight, of_bias = map(torch.zeros, (inputs.shape, weight.shape, len(weight)))
-        given = _rows(inputs), _rows(weight), picks.numpy(), _as_bytes(wanted), gradient.contiguous().numpy()
+        given = _rows(inputs), _rows(weight), picks.numpy(), torch.stack(gradients).numpy()
         _unpick(*given, _rows(of_inputs), _rows(of_weight), of_bias.numpy())
-        return of_inputs, of_weight, of_bias, None, None
-
-
-def _as_bytes(flags: Tensor) -> Array:
-    return flags.contiguous().numpy().view(np.int8)
+        return of_inputs, of_weight, of_bias, None
 
 
 @compiled
-def _pick(inputs: Array, weights: Array, bias: Array, picks: Array, wanted: Array, outputs: Array) -> None:
+def _pick(inputs: Array, weights: Array, bias: Array, picks: Array, outputs: Array) -> None:
     for index in range(len(inputs)):
-        features, places = load(inputs, index), nonzero_in_block(wanted[index], 0)
-        while places:
-            output = picks[index, lowest(places)]
-            outputs[index, lowest(places)] = bias[output] + dot(features, load(weights, output))
-            places &= places - 1
+        features = load(inputs, index)
+        for group in range(len(outputs)):
+            outputs[group, index] = MASKED
+            for place, output in enumerate(picks[index, group]):
+                if output == len(weights):
+                    break
+                outputs[group, index, place] = bias[output] + dot(features, load(weights, output))
 
 
 @compiled
@@ -149,7 +152,6 @@ def _unpick(
     inputs: Array,
     weights: Array,
     picks: Array,
-    wanted: Array,
     gradients: Array,
     of_inputs: Array,
     of_weights: Array,
@@ -157,11 +159,12 @@ def _unpick(
 ) -> None:
     for index in range(len(inputs)):
         features, total = load(inputs, index), load(of_inputs, index)
-        places = nonzero_in_block(wanted[index], 0)
-        while places:
-            output, gradient = picks[index, lowest(places)], gradients[index, lowest(places)]
-            total = add_scaled(total, gradient, load(weights, output))
-            store(of_weights, output, add_scaled(load(of_weights, output), gradient, features))
-            of_bias[output] += gradient
-            places &= places - 1
+        for group in range(len(gradients)):
+            for place, output in enumerate(picks[index, group]):
+                if output == len(weights):
+                    break
+                gradient = gradients[group, index, place]
+                total = add_scaled(total, gradient, load(weights, output))
+                store(of_weights, output, add_scaled(load(of_weights, output), gradient, features))
+                of_bias[output] += gradient
         store(of_inputs, index, total)

@@ -183,5 +183,9 @@ class TrainConfig(_RuleSettings):
         return Rules(num_players=players, **self.rule_options())
 
     @property
+    def last_hand_with_choice(self) -> int:
+        return max(index for index, size in enumerate(self.hand_sizes) if size > 1)
+
+    @property
     def shape(self) -> Shape:
         return Shape(self.width, self.depth, self.critic_width, self.critic_playouts, self.relative_bids)

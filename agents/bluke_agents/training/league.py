@@ -22,6 +22,7 @@ class League:
         self._names = list(mix)
         self._thresholds = np.cumsum(list(mix.values()))[:-1] / sum(mix.values())
         self._fixed = {name: parts.agent(name) for name in mix if name not in (SELF, PAST)}
+        self.is_self_alone = self._names == [SELF]
         self.runs_python = any(agent.runs_python for agent in self._fixed.values())
         # An update is one hand with a choice in it.
         self._updates_before_hand = np.cumsum([0, *(size > 1 for size in config.hand_sizes)])
@@ -36,7 +37,7 @@ class League:
             self.snapshots = {number: each for number, each in self.snapshots.items() if number > oldest}
 
     def seat(self, seating: Seating, records: TableArray, update: int) -> None:
-        if self._names == [SELF]:
+        if self.is_self_alone:
             return
         draws = np.empty((len(records), 3, MAX_PLAYERS))
         _fill_draws(records, draws)

@@ -9,7 +9,9 @@ from bluke_agents.training.batch import Batch
 from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.league import League
 from bluke_agents.training.optimizer import Figures
-from bluke_agents.training.rollout import Played, Rollout
+from bluke_agents.training.rollouts.base import Played, Rollout
+from bluke_agents.training.rollouts.compiled import CompiledRollout
+from bluke_agents.training.rollouts.stepped import SteppedRollout
 from bluke_agents.training.variety import table_rules
 from bluke_env import BatchEnv
 from bluke_env.kernel import BUILT_IN_ENCODERS, MAX_PLAYERS, Array, Workers, batch_seeds
@@ -24,7 +26,7 @@ class SelfPlay:
 
     def __init__(self, algorithm: Algorithm, league: League, hardware: Hardware) -> None:
         config, encoder, ranks = algorithm.config, algorithm.network.encoder, hardware.ranks
-        self._league, self._workers, self._hand_sizes = league, hardware.workers, config.hand_sizes
+        self._league, self._workers, self._config = league, hardware.workers, config
         runs_python = league.runs_python or encoder.name not in BUILT_IN_ENCODERS
         shares = 1 if runs_python else hardware.shares(config.tables, _LEAST_TABLES)
         engine = Workers(1 if runs_python or hardware.device.type == "cpu" else hardware.threads)
@@ -36,6 +38,7 @@ class SelfPlay:
         seeds = batch_seeds(config.seed, config.tables * ranks.count)[ranks.rank * config.tables :]
         most_choices = np.resize(config.players, config.tables) * max(config.hand_sizes)
         rules, self.rollouts = table_rules(config), list[Rollout]()
+        kind = CompiledRollout if CompiledRollout.suits(algorithm, league) else SteppedRollout
         for share in self._shares:
             env = BatchEnv(
                 share.stop - share.start,
@@ -50,7 +53,7 @@ class SelfPlay:
             env.reset(seeds[share])
             # The first buffer takes in the others.
             room = int(most_choices[share if share.start else slice(None)].sum())
-            self.rollouts.append(Rollout(env, algorithm, hardware, engine, room))
+            self.rollouts.append(kind(env, algorithm, hardware, engine, room))
 
     def play(self, update: int, rng: np.random.Generator) -> tuple[Batch, Figures]:
         """One hand at every table."""
@@ -80,10 +83,9 @@ class SelfPlay:
 
     def take_up(self, matches: Array) -> None:
         # A match that has only one-card hands left plays its last real hand again.
-        last_with_choice = max(index for index, size in enumerate(self._hand_sizes) if size > 1)
         for rollout, share in zip(self.rollouts, self._shares, strict=True):
             seeds, hands_played = (
                 matches[share, 0].view(np.uint64),
-                matches[share, 1].clip(max=last_with_choice),
+                matches[share, 1].clip(max=self._config.last_hand_with_choice),
             )
             rollout.env.reset(seeds, hands_played=hands_played, scores=matches[share, -MAX_PLAYERS:])

@@ -7,15 +7,16 @@ import torch
 
 from bluke_agents.agent import BatchAgent
 from bluke_agents.learning.choices import NO_ACTION
+from bluke_agents.learning.compiled_policy import can_compile, weights_of
 from bluke_agents.learning.decisions import Decisions, split_forced
 from bluke_agents.learning.network import Network
 from bluke_agents.learning.policy import Advice, NetworkAgent
 from bluke_agents.search.expert.evidence import Outlook
-from bluke_agents.search.expert.inference import Policy, new_policy, weights_of
+from bluke_agents.search.expert.inference import Adviser, new_adviser
 from bluke_agents.search.expert.likely_worlds import Chain, draw_worlds, start_chain
 from bluke_agents.search.expert.lookahead import outcomes_of
 from bluke_agents.search.playout import distinct_cards
-from bluke_env import PlayerView
+from bluke_env import BlukeError, PlayerView
 from bluke_env.errors import checked_integer
 from bluke_env.kernel import BIDDING, ONLY_ROW, PLAYING, Array, TableArray, compiled
 
@@ -24,6 +25,7 @@ MAX_WORLDS = 20_000
 _CANDIDATES = 4
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
 _WORLDS_IN_ROUND = 32
+_USUAL_WORLDS = {2: 224, 3: 160, 4: 128}  # by players: these take about equally long
 
 
 class ExpertAgent(BatchAgent):
@@ -36,11 +38,13 @@ class ExpertAgent(BatchAgent):
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
 
     def __init__(
-        self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo", goal: str = "win"
+        self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo", goal: str = "win"
     ) -> None:
         super().__init__(seed)
-        self.worlds = checked_integer("worlds", worlds, 2, MAX_WORLDS)
+        self.worlds = None if worlds is None else checked_integer("worlds", worlds, 2, MAX_WORLDS)
         self._policy = NetworkAgent(weights=weights, goal=goal)
+        if not can_compile(self._policy.network):
+            raise BlukeError("expert searches only with the built-in network on the slots encoder")
         self._weights = weights_of(self._policy.network)
         self.weights_file = self._policy.weights_file
 
@@ -64,24 +68,11 @@ class ExpertAgent(BatchAgent):
         bar = self._bars.get(int(views["phase"][0]))
         if len(candidates) == 1 or bar is None:
             return candidates[0]
-        policy = new_policy(self._weights, plays_to_win)
+        adviser = new_adviser(self._weights, plays_to_win)
         belief = network.belief(outputs.features)[0].sigmoid().numpy()
-        chain = start_chain(views, belief, policy, self._outlook)
-        return self._race(np.array(candidates), chain, policy, bar)
-
-    def _race(self, candidates: Array, chain: Chain, policy: Policy, bar: float) -> int:
-        """Try the candidates on the same worlds, in rounds, and drop any that is unlikely to reach `bar`."""
-        gains = np.empty((len(candidates), 0))
-        while len(candidates) > 1 and (worlds_left := self.worlds - gains.shape[1]):
-            worlds = draw_worlds(chain, policy, min(worlds_left, _WORLDS_IN_ROUND))
-            outcomes = outcomes_of(candidates, worlds, policy)
-            gains = np.hstack([gains, outcomes - outcomes[0]])
-            spreads = gains.std(1, ddof=1)
-            surplus = gains.mean(1) - bar * spreads / np.sqrt(self.worlds)
-            stays = surplus + spreads / np.sqrt(gains.shape[1]) > 0
-            stays[0] = True
-            candidates, gains, surplus = candidates[stays], gains[stays], surplus[stays]
-        return int(candidates[surplus.argmax()])
+        chain = start_chain(views, belief, adviser, self._outlook)
+        most_worlds = self.worlds or _USUAL_WORLDS[int(views["players"][0])]
+        return _race(np.array(candidates), chain, adviser, bar, most_worlds)
 
 
 class FirstExpertAgent(ExpertAgent):
@@ -94,6 +85,21 @@ class FirstExpertAgent(ExpertAgent):
         self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo-v0", goal: str = "win"
     ) -> None:
         super().__init__(seed, worlds, weights, goal)
+
+
+def _race(candidates: Array, chain: Chain, adviser: Adviser, bar: float, most_worlds: int) -> int:
+    """Try the candidates on the same worlds, in rounds, and drop any that is unlikely to reach `bar`."""
+    gains = np.empty((len(candidates), 0))
+    while len(candidates) > 1 and (worlds_left := most_worlds - gains.shape[1]):
+        worlds = draw_worlds(chain, adviser, min(worlds_left, _WORLDS_IN_ROUND))
+        outcomes = outcomes_of(candidates, worlds, adviser)
+        gains = np.hstack([gains, outcomes - outcomes[0]])
+        spreads = gains.std(1, ddof=1)
+        surplus = gains.mean(1) - bar * spreads / np.sqrt(most_worlds)
+        stays = surplus + spreads / np.sqrt(gains.shape[1]) > 0
+        stays[0] = True
+        candidates, gains, surplus = candidates[stays], gains[stays], surplus[stays]
+    return int(candidates[surplus.argmax()])
 
 
 def _candidates(views: TableArray, actions: Array, policy: Array) -> list[int]:

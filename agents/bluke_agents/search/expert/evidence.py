@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.learning.choices import has_choice
-from bluke_agents.search.expert.inference import Policy, logit_shortfall
+from bluke_agents.search.expert.inference import Adviser, logit_shortfall
 from bluke_env.kernel import (
     BIDDING,
     NO_BID,
@@ -60,7 +60,7 @@ def _replay(views: TableArray, tables: TableArray, actions: Array) -> None:
 
 
 @compiled
-def log_fit(evidence: Evidence, policy: Policy, world: Table, seat: int, least: float) -> float:
+def log_fit(evidence: Evidence, adviser: Adviser, world: Table, seat: int, least: float) -> float:
     """0 if, with its hand in `world`, the network would have made all of that seat's moves.
 
     Each other move lowers the fit. The count stops once it is under `least`.
@@ -71,6 +71,6 @@ def log_fit(evidence: Evidence, policy: Policy, world: Table, seat: int, least: 
         if table.seat == seat and fit >= least:
             table.hands[seat] = world.hands[seat] | world.played[seat] & ~table.played[seat]
             if has_choice(table):
-                shortfall = logit_shortfall(policy, table, evidence.actions[move])
+                shortfall = logit_shortfall(adviser, table, evidence.actions[move])
                 fit += math.log(floor + (1 - floor) * math.exp(-shortfall / temperature))
     return fit

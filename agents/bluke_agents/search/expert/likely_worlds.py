@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.search.expert.evidence import Evidence, Outlook, evidence_in, log_fit
-from bluke_agents.search.expert.inference import Policy
+from bluke_agents.search.expert.inference import Adviser
 from bluke_env.kernel import (
     MAX_PLAYERS,
     NUM_CARDS,
@@ -51,24 +51,24 @@ class Chain(NamedTuple):
     evidence: Evidence
 
 
-def start_chain(views: TableArray, belief: Array, policy: Policy, outlook: Outlook) -> Chain:
+def start_chain(views: TableArray, belief: Array, adviser: Adviser, outlook: Outlook) -> Chain:
     """A chain for the first of `views`, drawing on its stream. `belief[steps - 1, slot]` is a chance."""
     held = np.maximum(belief[: views["players"][0] - 1], _LEAST_CHANCE)
     slot_odds = (held / np.maximum(1 - held.sum(0), _LEAST_CHANCE)) ** outlook.trust_in_belief
     odds, fits = np.ones((MAX_PLAYERS - 1, NUM_CARDS)), np.zeros((2, MAX_PLAYERS))
     chain = Chain(views[[0, 0]], fits, odds, new_deal_counts(), evidence_in(views, outlook))
-    _warm_up(chain, policy, slot_odds)
+    _warm_up(chain, adviser, slot_odds)
     return chain
 
 
-def draw_worlds(chain: Chain, policy: Policy, how_many: int) -> TableArray:
+def draw_worlds(chain: Chain, adviser: Adviser, how_many: int) -> TableArray:
     worlds = np.empty(how_many, TABLE)
-    _fill_worlds(chain, policy, worlds)
+    _fill_worlds(chain, adviser, worlds)
     return worlds
 
 
 @compiled
-def _warm_up(chain: Chain, policy: Policy, slot_odds: Array) -> None:
+def _warm_up(chain: Chain, adviser: Adviser, slot_odds: Array) -> None:
     world = chain.tables[0]
     order, in_play = suit_order(world, world.seat), cards_in_play(world, world.seat)
     cards = unseen_cards(world, world.seat)
@@ -81,21 +81,21 @@ def _warm_up(chain: Chain, policy: Policy, slot_odds: Array) -> None:
     deal_unseen(world, world.seat, chain.odds, chain.deals)
     for steps in range(1, world.players):
         seat = seat_after(world, world.seat, steps)
-        chain.fits[0, seat] = log_fit(chain.evidence, policy, world, seat, -math.inf)
+        chain.fits[0, seat] = log_fit(chain.evidence, adviser, world, seat, -math.inf)
     for _ in range(_WARM_UP_STEPS):
-        _step(chain, policy)
+        _step(chain, adviser)
 
 
 @compiled
-def _fill_worlds(chain: Chain, policy: Policy, worlds: TableArray) -> None:
+def _fill_worlds(chain: Chain, adviser: Adviser, worlds: TableArray) -> None:
     for index in range(len(worlds)):
         for _ in range(_STEPS_BETWEEN_WORLDS):
-            _step(chain, policy)
+            _step(chain, adviser)
         worlds[index] = chain.tables[0]
 
 
 @compiled
-def _step(chain: Chain, policy: Policy) -> None:
+def _step(chain: Chain, adviser: Adviser) -> None:
     chain.tables[1] = chain.tables[0]
     world, proposal = chain.tables[0], chain.tables[1]
     if random_fraction(proposal) < _FRESH_DEALS:
@@ -109,7 +109,7 @@ def _step(chain: Chain, policy: Policy) -> None:
     for seat in range(world.players):
         chain.fits[1, seat] = chain.fits[0, seat]
         if proposal.hands[seat] != world.hands[seat]:
-            chain.fits[1, seat] = log_fit(chain.evidence, policy, proposal, seat, least)
+            chain.fits[1, seat] = log_fit(chain.evidence, adviser, proposal, seat, least)
             least -= chain.fits[1, seat]
     world.rng = proposal.rng
     if least <= 0:

@@ -1,0 +1,103 @@
+"""One thread's share of self-play: some tables, each of which plays one hand for every update."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bluke_agents.learning.network import POINTS_PER_UNIT
+from bluke_agents.learning.open_hands import fill_holders, fill_open_hands
+from bluke_agents.learning.precision import padded_length
+from bluke_agents.seating import LEARNER, Seating
+from bluke_agents.training.algorithm import Algorithm
+from bluke_agents.training.batch import LAST
+from bluke_agents.training.buffer import Buffer
+from bluke_agents.training.foresight import fill_foresight
+from bluke_agents.training.hardware import Hardware
+from bluke_agents.training.outcomes import hand_outcomes
+from bluke_agents.training.variety import stack_some_decks
+from bluke_env import BatchEnv
+from bluke_env.kernel import MAX_PLAYERS, REWARDS, TABLE, Array, TableArray, Workers, bid_made, compiled
+
+ROWS_FOR_CRITIC = 2048  # that are worth a call
+
+_WRITTEN_LAST = ("choices", "log_probabilities", "outcomes", "further_tricks", "following", "holders", "lots")
+
+
+class Played(NamedTuple):
+    """The number of decisions in the buffer, and the bids of the learner's seats."""
+
+    decisions: int
+    bids: Array
+    bids_made: Array
+
+
+class Rollout(ABC):
+    def __init__(
+        self, env: BatchEnv, algorithm: Algorithm, hardware: Hardware, engine: Workers, room: int
+    ) -> None:
+        self.env, self.seating = env, Seating(env.num_envs, [])
+        self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
+        self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs + ROWS_FOR_CRITIC))
+        self._rows, self._seats = np.empty((2, room), np.int64)
+
+    @torch.no_grad()
+    def play_hands(self, rng: np.random.Generator) -> Played:
+        """Play a hand at every table, and leave the learner's choices in `buffer`."""
+        is_victim = stack_some_decks(self.env, self._algorithm.config.lopsided_deals, rng)
+        finished, lots = self.env.records.copy(), rng.random(is_victim.shape, np.float32)
+        with self._hardware.mixed_precision():
+            count = self._play(finished, is_victim, lots, rng)
+        self._look_back(finished, is_victim.sum(1) == 0, lots, count)
+        bids, tricks = finished["bids"], finished["tricks"]
+        is_seated = np.arange(MAX_PLAYERS) < finished["players"][:, None]
+        learners = (self.seating.occupants == LEARNER) & is_seated & ~is_victim
+        return Played(count, bids[learners], bid_made(bids, tricks)[learners])
+
+    @abstractmethod
+    def _play(self, finished: TableArray, is_victim: Array, lots: Array, rng: np.random.Generator) -> int:
+        """Take each table to its next hand, and give `finished` the bids and tricks of this one, unscored.
+
+        Returns the number of decisions. Each has its row in `_rows`, `_seats` and the buffer, where
+        `further_tricks` starts at minus the seat's tricks so far.
+        """
+
+    def _describe_hidden(self, tables: TableArray, rows: Array, start: int) -> None:
+        """What the seat cannot see, but the critic and the belief's loss may."""
+        algorithm, at = self._algorithm, slice(start, start + len(rows))
+        open_hands = self.buffer.host["open_hands"][at]
+        if algorithm.uses_critic:
+            fill_open_hands(tables, rows, open_hands)
+        if algorithm.uses_critic and (playouts := algorithm.network.shape.critic_playouts):
+            fill_foresight(tables, rows, playouts, np.empty(1, TABLE), open_hands)
+        if algorithm.config.belief_weight:
+            fill_holders(tables, rows, self.buffer.host["holders"][at])
+
+    def _value(self, features: Tensor, start: int) -> None:
+        length, network = padded_length(len(features)), self._algorithm.network
+        padded = slice(start, start + length)
+        features = functional.pad(features, (0, 0, 0, length - len(features)))
+        self.buffer.device["values"][padded] = network.value(
+            features, *self.buffer.send(["open_hands"], padded)
+        )
+
+    def _look_back(self, finished: TableArray, is_fair: Array, lots: Array, count: int) -> None:
+        """Give each decision what came of it."""
+        config, host = self._algorithm.config, self.buffer.host
+        rows, seats = self._rows[:count], self._seats[:count]
+        outcomes = hand_outcomes(finished, is_fair, REWARDS.index(config.reward), config.margin_weight)
+        host["outcomes"][:count] = outcomes[rows, seats] / POINTS_PER_UNIT
+        host["further_tricks"][:count] += finished["tricks"][rows, seats]
+        host["lots"][:count] = lots[rows, seats]
+        _link_decisions(rows, seats, np.full(outcomes.shape, LAST), host["following"])
+        self.buffer.send(_WRITTEN_LAST, slice(count))
+
+
+@compiled
+def _link_decisions(rows: Array, seats: Array, latest: Array, following: Array) -> None:
+    for index in range(len(rows) - 1, -1, -1):
+        following[index] = latest[rows[index], seats[index]]
+        latest[rows[index], seats[index]] = index
