@@ -19,14 +19,14 @@ from bluke_env import BlukeError
 from bluke_env.errors import MissingExtraError, import_extra
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
-_UNIT = "choices/s"
+_UNIT, _SHARE = "choices/s", "% of the time"
 _PEER_TABLES = 16
 _ROUNDS = 5
 _OWN_NETWORK = {"network": "bluke_agents.speed.products:plain_body", "encoder": "compact"}
 
 
 def learning_figures(seconds: float) -> Iterator[Figure]:
-    from bluke_agents.speed.products import percent_in_products  # which loads torch
+    from bluke_agents.speed.products import percentages  # which loads torch
 
     seconds *= 6  # an update takes far longer than a step
     name, peer, ours = "Training, quick preset", "sb3-contrib MaskablePPO", _training_rate(seconds)
@@ -36,8 +36,10 @@ def learning_figures(seconds: float) -> Iterator[Figure]:
         yield Figure(name, ours, _UNIT, peer, note=str(error))
     own_flags = [text for key, value in _OWN_NETWORK.items() for text in (f"--{key}", value)]
     yield Figure("Training, a user's MLP on compact", _training_rate(seconds, *own_flags), _UNIT)
-    yield Figure("Matrix products, quick preset", percent_in_products(), "% of the time")
-    yield Figure("Matrix products, that MLP", percent_in_products(**_OWN_NETWORK), "% of the time")
+    quick = percentages()
+    yield Figure("Matrix products, quick preset", quick.products, _SHARE)
+    yield Figure("Compiled hands, quick preset", quick.compiled_hands, _SHARE)
+    yield Figure("Matrix products, that MLP", percentages(**_OWN_NETWORK).products, _SHARE)
     # In turns, so that a drift in the machine's speed falls on both alike.
     rounds = [
         [_training_rate(seconds / 2, "--threads", "1", launcher=each) for each in (None, local_torchrun(2))]

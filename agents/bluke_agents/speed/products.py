@@ -3,20 +3,26 @@
 import math
 import os
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
+from bluke_agents.training import muon
 from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.muon import PROFILED_AS
 from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.rollouts import compiled
 from bluke_agents.training.trainer import Trainer
 
 _SPARSE = [f"_{layer}Linear{way}" for layer in ("Sparse", "Picked") for way in ("", "Backward")]
 _PRODUCTS = {"aten::mm", "aten::addmm", *_SPARSE}
 _UPDATES = 4
+
+
+class Percentages(NamedTuple):
+    products: float
+    compiled_hands: float  # in which the profiler cannot tell the network's products from the engine's work
 
 
 def plain_body(shape: tuple[int, ...]) -> nn.Module:
@@ -25,7 +31,7 @@ def plain_body(shape: tuple[int, ...]) -> nn.Module:
     return nn.Sequential(nn.Flatten(), *layers)
 
 
-def percent_in_products(**settings: Any) -> float:
+def percentages(**settings: Any) -> Percentages:
     """Of the time of some updates on one thread."""
     parts = Parts()
     config = TrainConfig(threads=1, **parts.take_from(settings))
@@ -37,9 +43,13 @@ def percent_in_products(**settings: Any) -> float:
         for _ in range(_UPDATES):
             trainer.update(0.0)
         seconds = time.perf_counter() - started
-    products = (each for each in profile.function_events if each.name in _PRODUCTS and _is_networks(each))
-    return 100 * sum(each.self_cpu_time_total for each in products) / 1e6 / seconds
+
+    def percent_in(names: set[str]) -> float:
+        events = (each for each in profile.function_events if each.name in names and _is_networks(each))
+        return 100 * sum(each.self_cpu_time_total for each in events) / 1e6 / seconds
+
+    return Percentages(percent_in(_PRODUCTS), percent_in({compiled.PROFILED_AS}))
 
 
 def _is_networks(event: Any) -> bool:
-    return event is None or (event.name != PROFILED_AS and _is_networks(event.cpu_parent))
+    return event is None or (event.name != muon.PROFILED_AS and _is_networks(event.cpu_parent))

@@ -16,7 +16,7 @@ PROFILED_AS = "Muon"
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
-_LEAST_ROWS = 128  # of a matrix that is quicker in bfloat16
+_LEAST_ROWS = 128  # of a matrix that is quicker in bfloat16, or with other threads at work
 # An idle unit's momentum fades into subnormal numbers, on which a CPU multiplies many times slower.
 _NEGLIGIBLE = 1e-8
 
@@ -34,7 +34,10 @@ class Muon(torch.optim.Optimizer):
     def step_on(self, workers: Workers) -> None:
         matrices = self.param_groups[0]["params"]
         with torch.profiler.record_function(PROFILED_AS):
-            workers.run(lambda share: self._move(matrices[share]), len(matrices))
+            if any(len(matrix) >= _LEAST_ROWS for matrix in matrices):
+                workers.run(lambda share: self._move(matrices[share]), len(matrices))
+            else:
+                self._move(matrices)
 
     @torch.no_grad()
     def _move(self, matrices: Sequence[Tensor]) -> None:

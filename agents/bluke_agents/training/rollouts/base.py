@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bluke_agents.learning.network import POINTS_PER_UNIT
 from bluke_agents.learning.open_hands import fill_holders, fill_open_hands
@@ -77,12 +76,9 @@ class Rollout(ABC):
             fill_holders(tables, rows, self.buffer.host["holders"][at])
 
     def _value(self, features: Tensor, start: int) -> None:
-        length, network = padded_length(len(features)), self._algorithm.network
-        padded = slice(start, start + length)
-        features = functional.pad(features, (0, 0, 0, length - len(features)))
-        self.buffer.device["values"][padded] = network.value(
-            features, *self.buffer.send(["open_hands"], padded)
-        )
+        """Ask the critic about the rows from `start` on. `features` has a `padded_length`."""
+        network, at = self._algorithm.network, slice(start, start + len(features))
+        self.buffer.device["values"][at] = network.value(features, *self.buffer.send(["open_hands"], at))
 
     def _look_back(self, finished: TableArray, is_fair: Array, lots: Array, count: int) -> None:
         """Give each decision what came of it."""

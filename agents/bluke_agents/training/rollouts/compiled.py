@@ -20,6 +20,7 @@ from bluke_agents.learning.compiled_policy import (
     weights_of,
 )
 from bluke_agents.learning.decisions import Decisions, describe_choices
+from bluke_agents.learning.precision import padded_length
 from bluke_agents.training.algorithm import Algorithm
 from bluke_agents.training.league import League
 from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Rollout
@@ -37,6 +38,8 @@ from bluke_env.kernel import (
     lowest_legal_action,
     random_fraction,
 )
+
+PROFILED_AS = "Compiled hands"
 
 _WIDEST = 256  # beyond which a position's weights leave the nearer caches, and batches are quicker
 _MOST_IN_HAND = MAX_PLAYERS * MAX_HAND_SIZE  # decisions
@@ -64,17 +67,18 @@ class CompiledRollout(Rollout):
         network, host = self._algorithm.network, self.buffer.host
         policy = new_policy(weights_of(network), network.sees_scores)
         tables = np.empty(ROWS_FOR_CRITIC, TABLE)
-        features = np.empty((ROWS_FOR_CRITIC, network.shape.width), np.float32)
+        features = np.zeros((ROWS_FOR_CRITIC, network.shape.width), np.float32)
         columns = self._rows, host["observations"], host["choices"], host["log_probabilities"]
         logits, played, count = np.empty(MAX_CHOICES, np.float32), 0, 0
         scores_before = finished["scores"].copy()
         finished["rng"] = rng.integers(2**64, size=len(finished), dtype=np.uint64)
         while played < len(finished):
             notes = _Notes(tables, features, *(column[count:] for column in columns))
-            played, made = _play_tables(finished, played, is_victim, policy, logits, notes)
+            with torch.profiler.record_function(PROFILED_AS):
+                played, made = _play_tables(finished, played, is_victim, policy, logits, notes)
             self._describe(tables[:made], count)
             if self._algorithm.uses_critic:
-                self._value(torch.from_numpy(features[:made]), count)
+                self._value(torch.from_numpy(features[: padded_length(made)]), count)
             count += made
         self._deal_next(finished)
         finished["scores"] = scores_before

@@ -33,7 +33,7 @@ class SteppedRollout(Rollout):
             playing = playing[: _close_hands(step.hand_done, step.bids, step.tricks, finished, playing)]
             if count - valued >= (ROWS_FOR_CRITIC if len(playing) else 1):
                 if self._algorithm.uses_critic:
-                    self._value(torch.cat(unvalued), valued)
+                    self._value(_padded(unvalued), valued)
                 unvalued, valued = [], count
         return count
 
@@ -72,6 +72,11 @@ class SteppedRollout(Rollout):
             self._describe_hidden(records, rows[share], at.start + share.start)
 
         self._engine.run(describe, len(rows))
+
+
+def _padded(parts: list[Tensor]) -> Tensor:
+    rows = sum(map(len, parts))
+    return torch.cat([*parts, parts[0].new_zeros(padded_length(rows) - rows, parts[0].shape[1])])
 
 
 @compiled
