@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from bluke_agents.learning import sparse
 from bluke_agents.learning.sparse import MASKED, picked_linear, sparse_linear
 
 
@@ -26,6 +27,18 @@ def test_the_sparse_layer_is_a_linear_layer(draw, size):
     inputs = draw(300, size).to(torch.int8)
     layer = draw(32, size).requires_grad_(), draw(32).requires_grad_()
     assert_alike(sparse_linear(inputs, *layer), functional.linear(inputs.float(), *layer), layer, draw)
+
+
+@pytest.mark.parametrize("has_amx", [False, True])
+def test_a_matrix_unit_takes_over_the_sparse_layer_in_bfloat16(draw, monkeypatch, has_amx):
+    monkeypatch.setattr(sparse, "HAS_AMX", has_amx)
+    inputs, layer = draw(100, 64).to(torch.int8), (draw(32, 64).requires_grad_(), draw(32))
+    with torch.autocast("cpu", torch.bfloat16):
+        found = sparse_linear(inputs, *layer)
+    assert ("Addmm" in type(found.grad_fn).__name__) == has_amx
+    torch.testing.assert_close(
+        found, functional.linear(inputs.float(), *layer).bfloat16(), atol=0.1, rtol=0.02
+    )
 
 
 def test_the_picked_layer_is_a_linear_layer_of_which_some_outputs_are_read(draw):

@@ -2,12 +2,14 @@
 
 import torch
 
+HAS_AMX: bool = getattr(torch.cpu, "_is_amx_tile_supported", bool)()  # Intel's matrix unit
+_HAS_AVX512_BF16: bool = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    probes = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
-    return device.type == "cpu" and any(getattr(torch.cpu, probe, bool)() for probe in probes)
+    return device.type == "cpu" and (_HAS_AVX512_BF16 or HAS_AMX)
 
 
 def padded_length(rows: int) -> int:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bluke_agents.learning.precision import HAS_AMX
 from bluke_agents.learning.vectors import LANES, Vector, add_scaled, as_rows, dot, load, nonzero_lanes, store
 from bluke_env.kernel import IS_COMPILING, Array, compiled, lowest
 
@@ -25,8 +26,10 @@ _WIDTHS = range(LANES, 513, LANES)
 
 def sparse_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`linear(inputs, weight, bias)`, for inputs of any type."""
-    if inputs.dtype == torch.int8 and inputs.shape[1] >= LANES and _is_worth_compiling(inputs, len(weight)):
-        return _SparseLinear.apply(inputs.contiguous(), weight, bias).to(_layers_dtype("cpu"))
+    dtype, can_skip = _layers_dtype("cpu"), inputs.dtype == torch.int8 and inputs.shape[1] >= LANES
+    zeros_are_cheap = HAS_AMX and dtype == torch.bfloat16  # that unit multiplies them faster than we skip
+    if can_skip and not zeros_are_cheap and _is_worth_compiling(inputs, len(weight)):
+        return _SparseLinear.apply(inputs.contiguous(), weight, bias).to(dtype)
     return functional.linear(as_floats(inputs), weight, bias)
 
 
