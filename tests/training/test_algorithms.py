@@ -55,7 +55,8 @@ def test_self_play_becomes_hard_to_exploit(algorithm):
 def test_nfsp_learns_a_response_and_plays_the_average_which_imitates_it():
     nfsp, figures = learned("nfsp")
     assert nfsp.agent().network is nfsp.network is not nfsp.response
-    assert evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP).margin > 1
+    duel = evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP)
+    assert duel.margin_ci95[0] > 0  # the margin goes from 1 to 3 with the seed and the processor's rounding
     assert figures["policy_loss"] < 0.9 * np.log(2)
 
 
