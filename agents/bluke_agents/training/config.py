@@ -90,7 +90,7 @@ class TrainConfig(_RuleSettings):
     """The body of your own network, as `MODULE:ATTRIBUTE`. Unset, it is the built-in one."""
     encoder: str = "slots"
     """The network's input: a built-in encoder, or your own as `MODULE:ATTRIBUTE`."""
-    width: Whole = Field(default=80, ge=1, le=MAX_WIDTH)
+    width: Whole = Field(default=96, ge=1, le=MAX_WIDTH)
     """Units in each layer of the built-in body."""
     depth: Whole = Field(default=3, ge=1, le=MAX_DEPTH)
     """Layers of the built-in body."""
@@ -133,7 +133,7 @@ class TrainConfig(_RuleSettings):
     """About the share of card plays that PPO learns from. It favours those with large advantages."""
     forecast_weight: float = Field(default=0.25, ge=0, le=100)
     """The weight of the loss on the forecast of tricks, which the bids rest on."""
-    bid_forecast_factor: float = Field(default=1.0, ge=0, le=1000)
+    bid_forecast_factor: float = Field(default=4.0, ge=0, le=1000)
     """How much more the forecast counts at a bid than at a card."""
     belief_weight: float = Field(default=0.0, ge=0, le=100)
     """The weight of the loss on where the unseen cards are. `expert` proposes its deals from that belief."""

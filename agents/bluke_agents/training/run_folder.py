@@ -34,6 +34,7 @@ _IMPLIED_BY_VERSION_1 = {
     "relative_bids": False,
     "studied_share": 1.0,
     "lopsided_deals": 0.0,
+    "bid_forecast_factor": 1.0,
 }
 
 
