@@ -105,6 +105,7 @@ def test_a_stored_run_resumes_and_seeds_a_run_that_plays_to_win(bluke, sample):
     shutil.copytree(DATA / sample, "run")
     assert bluke("train", "--resume", "--out", "run", "--updates", "6").status == 0
     assert [row["update"] for row in metrics("run")] == list(range(7))
+    assert "bid_forecast_factor = 1.0" in Path("run/config.toml").read_text()  # not today's default
     assert bluke(*SMOKE, "--init", "run", "--reward", "win", "--out", "win").status == 0
     network = make_agent("win").network
     assert (network.sees_scores, network.shape) == (True, make_agent("run").network.shape)
