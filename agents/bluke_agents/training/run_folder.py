@@ -34,8 +34,8 @@ _IMPLIED_BY_VERSION_1 = {
     "relative_bids": False,
     "studied_share": 1.0,
     "lopsided_deals": 0.0,
-    "bid_forecast_factor": 1.0,
 }
+_IMPLIED_IF_ABSENT = {"bid_forecast_factor": 1.0}
 
 
 class RunFolder:
@@ -94,6 +94,7 @@ class RunFolder:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
             state = _migrated(state) if isinstance(state, dict) else {}
             check_versions(state, {"format_version": CHECKPOINT_FORMAT, "rules_version": RULES_VERSION})
+            state["config"] = _IMPLIED_IF_ABSENT | state["config"]
         except BlukeError as error:
             raise BlukeError(f"{self.checkpoint}: {error}") from None
         except (
