@@ -39,10 +39,11 @@ def played(algorithm, **options):
     return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
 
 
-def learned(algorithm):
+def learned(algorithm, **settings):
     """An algorithm after a moment of training on the small game, and its last figures."""
     small = {"width": 32, "depth": 2, "tables": 512, "learning_rate": 0.03, "relative_bids": False}
-    trainer = Trainer(TrainConfig(algorithm=algorithm, players=[2], **small | SMALL_GAME), Ranks(CPU))
+    config = TrainConfig(algorithm=algorithm, players=[2], **small | SMALL_GAME | settings)
+    trainer = Trainer(config, Ranks(CPU))
     figures = [trainer.update(update / 20) for update in range(20)]
     return trainer.algorithm, figures[-1]
 
@@ -53,10 +54,9 @@ def test_self_play_becomes_hard_to_exploit(algorithm):
 
 
 def test_nfsp_learns_a_response_and_plays_the_average_which_imitates_it():
-    nfsp, figures = learned("nfsp")
+    nfsp, figures = learned("nfsp", precision="float32")  # bfloat16 rounds differently on each processor
     assert nfsp.agent().network is nfsp.network is not nfsp.response
-    duel = evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP)
-    assert duel.margin_ci95[0] > 0  # the margin goes from 1 to 3 with the seed and the processor's rounding
+    assert evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP).margin > 1
     assert figures["policy_loss"] < 0.9 * np.log(2)
 
 
