@@ -11,11 +11,11 @@ from bluke_env.envs.batch import BatchEnv, BatchStep
 from bluke_env.envs.parallel import BlukeParallelEnv
 from bluke_env.errors import BlukeError, IllegalActionError, import_extra
 from bluke_env.game import Game, HandResult
-from bluke_env.notation import action_name
 from bluke_env.record import Record, read_records, write_records
-from bluke_env.render.description import describe
 from bluke_env.rules import Rules
-from bluke_env.spellings import parse_action
+from bluke_env.text.description import describe
+from bluke_env.text.notation import action_name
+from bluke_env.text.spellings import parse_action
 from bluke_env.view import PlayerView
 
 __version__ = "0.2.0"

@@ -34,8 +34,8 @@ from bluke_env.errors import (
     checked_seed,
     suggestion,
 )
-from bluke_env.notation import describe_actions
 from bluke_env.rules import RULE_OPTIONS, Rules, blank_table
+from bluke_env.text.notation import describe_actions
 from bluke_env.view import Play, PlayerView, fields_of, legal_actions_at, plays_in, view_of
 
 _MAX_DRAW_ROUNDS = 256  # even the smallest deck ties this often less than once in 10**100 draws

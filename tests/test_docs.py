@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bluke_agents.training.config import TrainConfig
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_env.encoders import BUILT_IN_ENCODERS as BUILT_IN
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from bluke_env.encoders.slots_v0 import SEAT, SIGNS, SITUATION

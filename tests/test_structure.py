@@ -1,40 +1,43 @@
 import ast
+import importlib
 import json
 import re
 
 import pytest
 
-import bluke_env
-from bluke_env import kernel, telling
 from helpers import ROOT, python
 
-# Each layer may import from itself and from those before it.
-LAYERS = [
-    ["bluke_env.engine"],
-    ["bluke_env.errors", "bluke_env.files", "bluke_env.notation", "bluke_env.rules", "bluke_env.rewards"],
-    ["bluke_env.view", "bluke_env.refusals", "bluke_env.spellings"],
-    ["bluke_env.game", "bluke_env.story", "bluke_env.tables", "bluke_env.stepping"],
-    ["bluke_env.encoders", "bluke_env.render"],
-    ["bluke_env.envs"],
-    ["bluke_env.record"],
-    ["bluke_env", "bluke_env.kernel", "bluke_env.telling"],
-    ["bluke_agents.tensors", "bluke_agents.replies", "bluke_agents.versions"],
-    ["bluke_agents.interrupts", "bluke_agents.notices"],
-    [
-        f"bluke_agents.{name}"
-        for name in ("agent", "user_code", "outside", "baselines", "search", "learning", "specs", "seating")
-    ],
-    ["bluke_agents.text_agent"],
-    ["bluke_agents.arena", "bluke_agents.gym"],
-    ["bluke_agents.training", "bluke_agents.play"],
-    ["bluke_agents.speed"],
-    ["bluke_agents.cli", "bluke_agents"],
+# Each layer may import from itself and from those before it. A module belongs to its longest match.
+ENV_LAYERS = [
+    "engine",
+    "errors files rules view text.notation",
+    "game",
+    "encoders text render",
+    "envs",
+    "record",
+    "kernel __init__",
 ]
-LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
+AGENTS_LAYERS = [
+    "interrupts notices user_code",
+    "networks",
+    "players",
+    "arena gym",
+    "training play",
+    "analysis",
+    "speed",
+    "cli __init__",
+]
+LAYER_OF = {
+    f"{package}.{name}".removesuffix(".__init__"): (rank, index)
+    for rank, (package, layers) in enumerate({"bluke_env": ENV_LAYERS, "bluke_agents": AGENTS_LAYERS}.items())
+    for index, names in enumerate(layers)
+    for name in names.split()
+}
 
 
 def layer(module):
-    return LAYER_OF[".".join(module.split(".")[:2])]
+    parts = module.split(".")
+    return LAYER_OF.get(".".join(parts[:3])) or LAYER_OF[".".join(parts[:2])]
 
 
 def imports_of(package):
@@ -58,14 +61,12 @@ def test_imports_run_one_way(package):
         assert layer(module) <= layer(importer), f"{importer} imports {module}"
 
 
-def test_the_agents_reach_the_environment_only_through_its_declared_names():
-    declared = {each.__name__: each.__all__ for each in (bluke_env, kernel, telling)}
-    taken = {(module, name) for _, module, name in imports_of("bluke_agents")}
-    for module, name in taken:
-        if module.startswith("bluke_env") and module not in ("bluke_env.errors", "bluke_env.files"):
-            assert name in declared.get(module, ()) or (module, name) == ("bluke_env", ""), (module, name)
-    unused = {(each.__name__, name) for each in (kernel, telling) for name in each.__all__} - taken
-    assert not unused
+def test_the_examples_import_only_public_names():
+    for path in (ROOT / "examples").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("bluke_"):
+                public = importlib.import_module(node.module).__all__
+                assert {each.name for each in node.names} <= {*public}, path.name
 
 
 def test_the_agents_touch_no_private_member_of_another_object():

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from bluke_agents.agent import Agent, AgentError
-from bluke_agents.arena.best_response import exploitability
 from bluke_agents.arena.evaluation import Evaluation, evaluate
-from bluke_agents.outside import FunctionAgent, PolicyAgent
-from bluke_agents.seating import batch_actions
-from bluke_agents.specs import make_agent
-from bluke_agents.text_agent import TextAgent
+from bluke_agents.arena.exploitability import exploitability
+from bluke_agents.players.base import Agent, AgentError
+from bluke_agents.players.models import FunctionAgent, PolicyAgent
+from bluke_agents.players.seating import batch_actions
+from bluke_agents.players.specs import make_agent
+from bluke_agents.players.text_agent import TextAgent
 from bluke_env import __version__
-from bluke_env.kernel import RULES_VERSION
+from bluke_env.engine.state import RULES_VERSION
 
 if TYPE_CHECKING:
-    from bluke_agents.learning.policy import NetworkAgent
-    from bluke_agents.training.algorithm import Algorithm
+    from bluke_agents.players.network_agent import NetworkAgent
+    from bluke_agents.training.algorithms.base import Algorithm
     from bluke_agents.training.batch import Batch
     from bluke_agents.training.run import Run, train
 
@@ -42,9 +42,9 @@ __all__ = [
 
 # Imported on first use: they need torch, which takes seconds to load.
 _WITH_TORCH = {
-    "Algorithm": "training.algorithm",
+    "Algorithm": "training.algorithms.base",
     "Batch": "training.batch",
-    "NetworkAgent": "learning.policy",
+    "NetworkAgent": "players.network_agent",
     "Run": "training.run",
     "train": "training.run",
 }

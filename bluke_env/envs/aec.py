@@ -11,6 +11,7 @@ from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
 from bluke_env.encoders.suits import plain_action, relabel_action
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.cards import NO_SUIT
+from bluke_env.engine.rewards import REWARDS, pay_hand
 from bluke_env.engine.rng import next_match_seed
 from bluke_env.engine.state import RULES_VERSION, Array
 from bluke_env.envs.options import parse_options, warn_of_substitution
@@ -24,7 +25,6 @@ from bluke_env.errors import (
 )
 from bluke_env.game import Game, finished_hand_of, illegal_action, make_move, tables_of
 from bluke_env.render import RENDER_MODES, render_game
-from bluke_env.rewards import REWARDS, pay_hand
 from bluke_env.view import PlayerView
 
 Observation = dict[str, Array]

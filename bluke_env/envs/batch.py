@@ -16,6 +16,7 @@ from bluke_env.engine.batch import fill_random_actions, fill_seats
 from bluke_env.engine.memory import new_stage
 from bluke_env.engine.rng import next_match_seed
 from bluke_env.engine.state import Array, TableArray
+from bluke_env.engine.stepping import Ledger, follow_moves, make_moves, play_to_first_choice
 from bluke_env.envs.batch_checks import (
     ActionChecker,
     checked_buffer,
@@ -26,12 +27,11 @@ from bluke_env.envs.batch_checks import (
     checked_seats,
 )
 from bluke_env.envs.options import parse_options
+from bluke_env.envs.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
 from bluke_env.envs.workers import MAX_THREADS, Workers
 from bluke_env.errors import MAX_SEED, BlukeError, checked_flag, checked_integer, checked_seed
 from bluke_env.game import Game
 from bluke_env.rules import RULE_OPTIONS, Rules
-from bluke_env.stepping import Ledger, follow_moves, make_moves, play_to_first_choice
-from bluke_env.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
 from bluke_env.view import PlayerView, view_of
 
 # Tables go through every stage of a step in blocks that stay in the processor's cache.

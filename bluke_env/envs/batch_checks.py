@@ -14,12 +14,12 @@ from bluke_env.engine.jit import compiled
 from bluke_env.engine.scoring import MAX_SCORE
 from bluke_env.engine.state import MATCH_OVER, MAX_PLAYERS, Array, TableArray
 from bluke_env.envs.options import Options, warn_of_substitution
+from bluke_env.envs.tables import Tables, checked_actions
 from bluke_env.envs.workers import Workers
 from bluke_env.errors import BlukeError, IllegalActionError
 from bluke_env.game import illegal_action, rules_with
-from bluke_env.notation import describe_actions
 from bluke_env.rules import Rules
-from bluke_env.tables import Tables, checked_actions
+from bluke_env.text.notation import describe_actions
 from bluke_env.view import view_of
 
 

@@ -13,8 +13,8 @@ from bluke_env.engine.state import MAX_PLAYERS
 from bluke_env.envs.openspiel_observer import BlukeObserver
 from bluke_env.errors import BlukeError, IllegalActionError, checked_choice, checked_integer
 from bluke_env.game import Game
-from bluke_env.notation import action_name
 from bluke_env.rules import Rules
+from bluke_env.text.notation import action_name
 
 # One hand has one size, and chance turns the card, so there is nothing to cut.
 # `players` is OpenSpiel's name for `num_players`. OpenSpiel fills in every default, so 0 means "not given".

@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from bluke_env.encoders import Encoder, make_encoder
 from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.rewards import REWARDS
 from bluke_env.errors import BlukeError, checked_choice, checked_flag, suggestion
-from bluke_env.rewards import REWARDS
 from bluke_env.rules import RULE_OPTIONS, Rules
 
 _DEFAULTS = {"reward": "points", "encoder": "compact", "canonical_suits": False, "on_illegal": "raise"}

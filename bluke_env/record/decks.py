@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bluke_env.engine.single import shuffle_again
 from bluke_env.errors import BlukeError
-from bluke_env.notation import action_name
 from bluke_env.rules import Rules, blank_table
+from bluke_env.text.notation import action_name
 
 
 def stacked_deck(

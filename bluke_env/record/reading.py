@@ -13,12 +13,12 @@ from bluke_env.engine.state import MAX_HAND_SIZE
 from bluke_env.errors import MAX_SEED, BlukeError, checked_choice, checked_integer
 from bluke_env.files import PathLike, open_text
 from bluke_env.game import Game, rules_with
-from bluke_env.notation import action_name
 from bluke_env.record.decks import stacked_deck
 from bluke_env.record.format import FORMAT_NAME, FORMAT_VERSION, MAX_LINE_CHARACTERS, Record
-from bluke_env.refusals import why_illegal
 from bluke_env.rules import Rules
-from bluke_env.spellings import parse_action
+from bluke_env.text.notation import action_name
+from bluke_env.text.refusals import why_illegal
+from bluke_env.text.spellings import parse_action
 
 Line = dict[str, Any]
 Numbered = tuple[int, Line]

@@ -10,8 +10,8 @@ from bluke_env.engine.actions import bid_of, is_bid, is_card
 from bluke_env.errors import BlukeError
 from bluke_env.files import PathLike, replacing
 from bluke_env.game import Game
-from bluke_env.notation import action_name
 from bluke_env.record.format import FORMAT_NAME, FORMAT_VERSION, Record
+from bluke_env.text.notation import action_name
 from bluke_env.view import Play
 
 Line = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 
 from bluke_env.errors import import_extra
 from bluke_env.game import Game
-from bluke_env.render.text import table_text
+from bluke_env.text.table import table_text
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
 

@@ -6,7 +6,7 @@ import math
 from PIL import Image, ImageDraw, ImageFont
 
 from bluke_env.engine.cards import HIGH_BLUKE, LOW_BLUKE, NUM_RANKS
-from bluke_env.notation import RANK_NAMES
+from bluke_env.text.notation import RANK_NAMES
 
 CARD_WIDTH, CARD_HEIGHT = 66, 92
 

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 
 from bluke_env.engine.state import Array
 from bluke_env.game import Game
-from bluke_env.notation import SUIT_NAMES
 from bluke_env.render.cards import CARD_HEIGHT, CARD_WIDTH, card_image, font
+from bluke_env.text.notation import SUIT_NAMES
 from bluke_env.view import PlayerView
 
 WIDTH, HEIGHT = 1024, 640

@@ -5,10 +5,10 @@ import pytest
 from scipy.stats import chisquare
 
 from bluke_agents import FunctionAgent, evaluate, make_agent
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError, Game, Rules, parse_action
+from bluke_env.envs.tables import Tables, batch_seeds
 from bluke_env.game import tables_of
-from bluke_env.tables import Tables, batch_seeds
 from helpers import EVERY_VARIANT, play, positions, stacked
 
 CHEAP = [
@@ -48,7 +48,7 @@ def test_batch_agents_are_given_nothing_hidden():
 
 @pytest.mark.parametrize("spec", CHEAP)
 def test_a_choice_does_not_depend_on_the_batch(spec):
-    agent, tables = make_batch_agent(spec), Tables([Rules(2, [5]), Rules(4, [3])], 6)
+    agent, tables = make_player(spec), Tables([Rules(2, [5]), Rules(4, [3])], 6)
     tables.start(batch_seeds(0, 6))
     for _ in range(12):
         together = agent.act_batch(tables.views(tables.all_rows))

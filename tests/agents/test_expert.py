@@ -5,19 +5,19 @@ import pytest
 import torch
 
 from bluke_agents import evaluate, make_agent
-from bluke_agents.learning.choices import NO_ACTION
-from bluke_agents.learning.compiled_policy import weights_of
-from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.network import Shape, new_network
-from bluke_agents.search.expert.evidence import Outlook, evidence_in, log_fit
-from bluke_agents.search.expert.inference import favourite_action, logit_shortfall, new_adviser
-from bluke_agents.search.expert.likely_worlds import draw_worlds, start_chain
-from bluke_agents.search.expert.lookahead import outcomes_of
+from bluke_agents.networks.choices import NO_ACTION
+from bluke_agents.networks.compiled.policy import weights_of
+from bluke_agents.networks.decisions import Decisions
+from bluke_agents.networks.network import Shape, new_network
+from bluke_agents.players.search.expert.evidence import Outlook, evidence_in, log_fit
+from bluke_agents.players.search.expert.inference import favourite_action, logit_shortfall, new_adviser
+from bluke_agents.players.search.expert.likely_worlds import draw_worlds, start_chain
+from bluke_agents.players.search.expert.lookahead import outcomes_of
 from bluke_env import Game, Rules
 from bluke_env.encoders import make_encoder
 from bluke_env.engine.hidden import unseen_cards
+from bluke_env.engine.state import ONLY_ROW
 from bluke_env.game import tables_of
-from bluke_env.kernel import ONLY_ROW
 from bluke_env.view import table_of
 from helpers import DATA, EVERY_VARIANT, cards, play, positions, stacked
 

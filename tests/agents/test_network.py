@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 
 from bluke_agents import evaluate, make_agent
-from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.weights import weights_file
-from bluke_agents.versions import SHIPPED_NETWORKS
+from bluke_agents.networks.decisions import Decisions
+from bluke_agents.networks.shipped import SHIPPED_NETWORKS
+from bluke_agents.networks.weights import weights_file
 from bluke_env import BlukeError, Game, Rules, action_name, parse_action
 from bluke_env.encoders import make_encoder
 from bluke_env.game import tables_of

@@ -10,10 +10,10 @@ from torch import nn
 
 from bluke_agents import AgentError, FunctionAgent, PolicyAgent, evaluate
 from bluke_agents.arena.matches import Results, play_deal_sets
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.specs import make_player
 from bluke_env import BatchEnv, BlukeError, Encoder, Field, Game, Layout, Rules
 from bluke_env.encoders import make_encoder
-from bluke_env.tables import evaluation_seeds
+from bluke_env.envs.tables import evaluation_seeds
 from helpers import play, stacked
 
 SHORT = {"deals": 6, "num_players": 3, "hand_sizes": [5, 1, 4], "cut": True}
@@ -61,7 +61,7 @@ def test_a_policy_plays_as_it_would_on_the_batch_that_it_trained_on(encoder, by_
         views = [plain.view(table) for table in range(6)]
         actions = [agent.act(view) for view in views]
         assert actions == [agent.probabilities(view).argmax() for view in views]
-        assert actions == make_batch_agent(agent).act_batch(plain.concealed()).tolist()
+        assert actions == make_player(agent).act_batch(plain.concealed()).tolist()
         step, _ = batch.step(np.where(step.action_mask, logits, -np.inf).argmax(1)), plain.step(actions)
         np.testing.assert_equal(batch.records["hands"], plain.records["hands"])
         np.testing.assert_equal(batch.records["bids"], plain.records["bids"])
@@ -86,8 +86,8 @@ def test_batching_a_function_changes_no_result(encoder, canonical):
 def test_sampling_does_not_depend_on_the_batch():
     def results(temperature, parts):
         lineup = [
-            make_batch_agent(PolicyAgent(Linear(), temperature=temperature)),
-            make_batch_agent("random"),
+            make_player(PolicyAgent(Linear(), temperature=temperature)),
+            make_player("random"),
         ]
         seeds = np.array_split(evaluation_seeds(0, 9), parts)
         return Results.joined([play_deal_sets(Rules(2, [6, 7]), lineup, each) for each in seeds]).scores

@@ -10,8 +10,8 @@ import guests
 from bluke_agents import AgentError, batch_actions, evaluate, exploitability, make_agent
 from bluke_agents.play.hints import hint_for
 from bluke_agents.play.sitting import PERSON, Sitting
-from bluke_agents.seating import Seating
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.seating import Seating
+from bluke_agents.players.specs import make_player
 from bluke_env import BatchEnv, BlukeError, Game, Rules
 from guests import Remembering
 
@@ -48,7 +48,7 @@ def test_both_gymnasium_views_seat_an_agent_with_memory_alike():
 
 
 def test_a_seating_keeps_memories_when_its_agents_are_renumbered_or_copied():
-    batch, seating = started(), Seating(5, [make_batch_agent("random"), make_batch_agent(Remembering())])
+    batch, seating = started(), Seating(5, [make_player("random"), make_player(Remembering())])
     seating.occupants[:] = [0, 1, 1, 0]
     for move in range(2 * MOVES):
         seating.agents.reverse()
@@ -59,7 +59,7 @@ def test_a_seating_keeps_memories_when_its_agents_are_renumbered_or_copied():
 
 
 def test_a_sitting_and_its_hints_keep_one_object_for_each_seat():
-    agent = make_batch_agent(Remembering())
+    agent = make_player(Remembering())
     sitting = Sitting(Game(seed=0, **GAME), ["mine", "mine"], lambda _: agent)
     while list(sitting.agents_moves()) or not sitting.game.is_over:
         if sitting.game.to_act == PERSON:
@@ -149,8 +149,8 @@ def test_a_tournament_of_outside_agents_is_the_same_on_workers(bluke):
 
 def test_a_policys_probabilities_give_hints_and_exact_exploitability():
     game = Game(seed=0, **GAME)
-    sitting = Sitting(game, ["random"] * 2, make_batch_agent)
-    hint = hint_for(make_batch_agent(guests.even_policy), game, sitting.seats)
+    sitting = Sitting(game, ["random"] * 2, make_player)
+    hint = hint_for(make_player(guests.even_policy), game, sitting.seats)
     assert hint.policy == pytest.approx(dict.fromkeys(game.legal_actions, 1 / 3))
     small = {"hand_sizes": [2], "ranks_per_suit": 1}
     expected = exploitability(make_agent("random"), Rules(2, **small))

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from bluke_agents import evaluate
 from bluke_agents.arena.benchmark import SUITE, SUITES, TASKS, run_task
 from bluke_agents.arena.evaluation import duel
-from bluke_agents.learning.weights import weights_file
+from bluke_agents.networks.weights import weights_file
 from helpers import DATA
 
 STORED = DATA / "benchmark-v1.json"  # by the first release: `heuristic` on suite v0, with 2 deal sets a task

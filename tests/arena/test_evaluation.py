@@ -9,9 +9,9 @@ from bluke_agents import evaluate, make_agent
 from bluke_agents.arena.evaluation import duel
 from bluke_agents.arena.matches import Results, play_deal_sets
 from bluke_agents.arena.statistics import mean_of, p_value, rate_of, told_apart
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.specs import make_player
 from bluke_env import Game, Rules, read_records
-from bluke_env.tables import evaluation_seeds
+from bluke_env.envs.tables import evaluation_seeds
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
@@ -43,7 +43,7 @@ def test_the_figures_are_those_of_playing_each_seat_by_hand():
 
 def test_results_do_not_depend_on_batch_size():
     lineup, seeds = (
-        [make_batch_agent(spec) for spec in ("random", "montecarlo:worlds=2")],
+        [make_player(spec) for spec in ("random", "montecarlo:worlds=2")],
         evaluation_seeds(0, 9),
     )
     whole = play_deal_sets(Rules(2, [6, 7]), lineup, seeds)
@@ -55,7 +55,7 @@ def test_results_do_not_depend_on_batch_size():
 
 @pytest.mark.parametrize("deals", [15, 60])
 def test_95_percent_intervals_cover_about_95_percent(deals):
-    trials, lineup = 600, [make_batch_agent(spec) for spec in ("heuristic", "random", "random")]
+    trials, lineup = 600, [make_player(spec) for spec in ("heuristic", "random", "random")]
     results = play_deal_sets(Rules(3, [3, 4]), lineup, evaluation_seeds(deals, trials * deals))
     margins, wins = results.margins[:, 0], results.wins[:, 0]
     for samples, method in [(margins, mean_of), (wins, rate_of)]:

@@ -5,9 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bluke_agents import Agent, make_agent
-from bluke_agents.specs import BUILT_IN, loads_code
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.config_file import config_toml, read_settings, resolve
+from bluke_agents.players.specs import BUILT_IN, loads_code
+from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.config_file import config_toml, read_settings, resolve
 from bluke_env import BlukeError
 from helpers import DATA
 

@@ -15,7 +15,7 @@ from bluke_agents.arena.evaluation import duel
 from bluke_agents.cli import speed
 from bluke_agents.speed.timing import Figure
 from bluke_agents.training import run
-from bluke_agents.training.run_folder import RunFolder
+from bluke_agents.training.runs.folder import RunFolder
 from bluke_env import BatchEnv, read_records
 from helpers import BLUKE
 from training_runs import SMOKE, WITH_OWN_PARTS, after_update, metrics, same_weights, without_clock

@@ -6,7 +6,7 @@ import pytest
 
 import bluke_env
 from bluke_env import BatchEnv, BlukeError, IllegalActionError
-from bluke_env.tables import batch_seeds, evaluation_seeds
+from bluke_env.envs.tables import batch_seeds, evaluation_seeds
 from helpers import python
 
 SHORT = {"hand_sizes": [3, 1, 2]}

@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from bluke_env import BlukeError, Record, Rules, write_records
-from bluke_env.telling import RecordIndex
+from bluke_env.record.index import RecordIndex
 from helpers import DATA, EVERY_VARIANT, random_game
 
 SAMPLE = (DATA / "record-v1.jsonl").read_text()

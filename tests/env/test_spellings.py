@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bluke_env import BlukeError, action_name, parse_action
-from bluke_env.spellings import actions_mentioned
+from bluke_env.text.spellings import actions_mentioned
 from properties import seeded
 
 ACTIONS = st.integers(0, 68)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bluke_agents.specs import BUILT_IN
+from bluke_agents.players.specs import BUILT_IN
 from bluke_env import Record, Rules, read_records, write_records
 from helpers import DATA, random_game
 

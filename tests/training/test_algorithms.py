@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from bluke_agents import evaluate, exploitability, make_agent, train
-from bluke_agents.learning.policy import NetworkAgent
+from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.speed.learning import LOOPBACK_INTERFACE, local_torchrun
-from bluke_agents.training.action_values import action_values
+from bluke_agents.training.algorithms.action_values import action_values
+from bluke_agents.training.algorithms.replay import Replay, Reservoir
 from bluke_agents.training.batch import LAST
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.memory import Replay, Reservoir
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_agents.training.trainer import Trainer
 from bluke_env import BlukeError
 from own_parts import Awkward
@@ -75,7 +75,7 @@ def test_any_network_resumes_exactly_and_is_saved_as_the_method_plays_it(algorit
 RANK_SCRIPT = f"""
 from pathlib import Path
 from bluke_agents.training import session as sessions
-from bluke_agents.training.plan import plan_new_run, plan_resumed_run
+from bluke_agents.training.runs.setup import plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
 
 sessions.draw_curve = lambda *_: None  # nine pictures would take longer than the training

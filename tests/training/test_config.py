@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.config_file import config_toml, presets, read_settings, resolve
+from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.config_file import config_toml, presets, read_settings, resolve
 
 
 @pytest.mark.parametrize("name", presets())

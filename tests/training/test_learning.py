@@ -5,24 +5,26 @@ import pytest
 import torch
 
 from bluke_agents import evaluate
-from bluke_agents.learning.choices import NUM_SCORES
-from bluke_agents.learning.open_hands import FORESIGHT, OPEN_HANDS, open_hands_size
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.learning.stakes import worth_of_hand
-from bluke_agents.seating import LEARNER
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.foresight import fill_foresight
+from bluke_agents.networks.choices import NUM_SCORES
+from bluke_agents.networks.open_hands import OPEN_HANDS, PLAYOUT_FEATURES, open_hands_size
+from bluke_agents.networks.win_chance import worth_of_hand
+from bluke_agents.players.network_agent import NetworkAgent
+from bluke_agents.players.seating import LEARNER
 from bluke_agents.training.muon import Muon
-from bluke_agents.training.outcomes import hand_outcomes
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollouts.compiled import CompiledRollout
+from bluke_agents.training.rollouts.curriculum import stack_some_decks, table_rules
+from bluke_agents.training.rollouts.outcomes import hand_outcomes
+from bluke_agents.training.rollouts.playout_features import fill_playout_features
 from bluke_agents.training.rollouts.stepped import SteppedRollout
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_agents.training.trainer import Trainer
-from bluke_agents.training.variety import stack_some_decks, table_rules
 from bluke_env import BatchEnv, Rules
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
+from bluke_env.engine.actions import TAP
+from bluke_env.engine.rewards import WIN
+from bluke_env.envs.workers import Workers
 from bluke_env.game import tables_of
-from bluke_env.kernel import TAP, WIN, Workers
 from bluke_env.rules import blank_table
 from helpers import play, stacked
 
@@ -169,8 +171,8 @@ def test_studying_a_share_of_the_rows_favours_large_advantages_and_biases_no_mea
 def test_the_critic_is_told_how_the_true_deal_plays_out():
     game = play(stacked(["HB LB AS", "2H 3H 4H"], "2S"), "bid 3, bid 2")
     counts = np.full((1, open_hands_size(2)), 9, np.int8)
-    fill_foresight(tables_of(game), np.zeros(1, np.int64), 2, tables_of(game).copy(), counts)
-    fields = FORESIGHT.split(counts[0, OPEN_HANDS.size :])
+    fill_playout_features(tables_of(game), np.zeros(1, np.int64), 2, tables_of(game).copy(), counts)
+    fields = PLAYOUT_FEATURES.split(counts[0, OPEN_HANDS.size :])
     assert (fields["tricks"].sum(1) / 2).tolist() == [3, 0, 0, 0]
     assert (fields["surplus"].sum(1) / 2).tolist() == [3, 1, 0, 0]
     assert (fields["gain"].sum() / 2, fields["loss"].sum()) == (5, 0)

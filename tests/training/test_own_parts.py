@@ -14,7 +14,7 @@ from torch import nn
 
 import guests
 from bluke_agents import Algorithm, PolicyAgent, evaluate, make_agent, train
-from bluke_agents.specs import loads_code
+from bluke_agents.players.specs import loads_code
 from bluke_env import BlukeError
 from bluke_env.encoders import BUILT_IN_ENCODERS
 from helpers import BLUKE

@@ -12,7 +12,7 @@ import torch
 
 from bluke_agents.speed.learning import LOOPBACK_INTERFACE, free_port, local_torchrun
 from bluke_agents.training.ranks import choose_device, joined_ranks
-from bluke_agents.training.run_folder import RunFolder
+from bluke_agents.training.runs.folder import RunFolder
 from helpers import BLUKE
 from training_runs import SMOKE, WITH_OWN_PARTS, metrics, needs_cuda, same_weights
 
@@ -74,7 +74,7 @@ OWN = ["--network", "own_parts:Awkward", "--algorithm", "own_parts:QLearning"]
 RANK_SCRIPT = """
 import os, pathlib, sys, torch
 from bluke_agents.cli import main
-from bluke_agents.learning.weights import tensors_of
+from bluke_agents.networks.weights import tensors_of
 from bluke_agents.training.trainer import Trainer
 
 update = Trainer.update

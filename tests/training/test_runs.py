@@ -12,7 +12,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from bluke_agents import make_agent
-from bluke_agents.training.run_folder import RunFolder
+from bluke_agents.training.runs.folder import RunFolder
 from helpers import DATA, ROOT
 from training_runs import SMOKE, after_update, metrics, needs_cuda, same_weights, without_clock
 

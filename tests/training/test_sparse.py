@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from bluke_agents.learning import sparse
-from bluke_agents.learning.sparse import MASKED, picked_linear, sparse_linear
+from bluke_agents.networks import sparse
+from bluke_agents.networks.sparse import MASKED, picked_linear, sparse_linear
 
 
 @pytest.fixture

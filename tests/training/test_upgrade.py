@@ -1,8 +1,8 @@
 import pytest
 
 from bluke_agents import make_agent, train
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.learning.upgrade import upgraded
+from bluke_agents.networks.upgrade import upgraded
+from bluke_agents.players.network_agent import NetworkAgent
 from bluke_env import Rules
 from helpers import positions
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from bluke_agents.training.run_folder import RunFolder
+from bluke_agents.training.runs.folder import RunFolder
 from bluke_agents.training.trainer import Trainer
 
 SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
-from bluke_agents.agent import SLIPS
-from bluke_agents.arena.best_response import BEST_RESPONSE, exploitability
 from bluke_agents.arena.evaluation import Evaluation, duel, summarize
+from bluke_agents.arena.exploitability import BEST_RESPONSE, exploitability
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.statistics import Entry
-from bluke_agents.specs import make_agent, versioned_name
+from bluke_agents.players.base import SLIPS
+from bluke_agents.players.specs import make_agent, versioned_name
 from bluke_env import Rules, __version__
-from bluke_env.kernel import RULES_VERSION
+from bluke_env.engine.state import RULES_VERSION
 
 RESULT_FORMAT = 1
 

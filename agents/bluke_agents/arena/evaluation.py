@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
-from bluke_agents.specs import AgentSpec, make_batch_agent, spec_name, versioned_name
+from bluke_agents.players.base import SLIPS
+from bluke_agents.players.specs import AgentSpec, make_player, spec_name, versioned_name
 from bluke_env import Rules
+from bluke_env.engine.state import Array
+from bluke_env.envs.tables import evaluation_seeds
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.kernel import Array, evaluation_seeds, rules_with
+from bluke_env.game import rules_with
 
 MAX_AGENTS = 32
 MAX_DEALS = 1_000_000
@@ -63,7 +65,7 @@ def duel(
 ) -> Iterator[Results]:
     """The results, a batch of deal sets at a time."""
     seeds = evaluation_seeds(seed, checked_deals(deals))
-    lineup = [make_batch_agent(agent, 0), *[make_batch_agent(against, 1)] * (rules.num_players - 1)]
+    lineup = [make_player(agent, 0), *[make_player(against, 1)] * (rules.num_players - 1)]
     return (play_deal_sets(rules, lineup, batch, log) for batch in in_batches(seeds, lineup))
 
 

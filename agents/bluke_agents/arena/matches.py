@@ -6,11 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from bluke_agents.agent import SLIPS, BatchAgent
 from bluke_agents.notices import note_other_rules
-from bluke_agents.seating import Seating
+from bluke_agents.players.base import SLIPS, Player
+from bluke_agents.players.seating import Seating
 from bluke_env import Record, Rules
-from bluke_env.kernel import MAX_HAND_SIZE, Array, MatchLog, TableArray, Tables, bid_made, compiled
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.scoring import bid_made
+from bluke_env.engine.state import MAX_HAND_SIZE, Array, TableArray
+from bluke_env.envs.tables import MatchLog, Tables
 
 _COUNTS = MAX_HAND_SIZE + 1
 
@@ -53,13 +56,13 @@ class Results:
         )
 
 
-def in_batches(seeds: Array, lineup: Sequence[BatchAgent]) -> Iterator[Array]:
+def in_batches(seeds: Array, lineup: Sequence[Player]) -> Iterator[Array]:
     """Large batches for speed; small ones for slow agents, so that progress shows and little is lost."""
-    size = 8 if any(agent.thinks_long for agent in lineup) else 256
+    size = 8 if any(agent.is_slow for agent in lineup) else 256
     return (seeds[start : start + size] for start in range(0, len(seeds), size))
 
 
-def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log: bool = False) -> Results:
+def play_deal_sets(rules: Rules, lineup: Sequence[Player], seeds: Array, log: bool = False) -> Results:
     """Play each seed once for every seat. In rotation r, place p of the lineup sits in seat p + r."""
     players = rules.num_players
     tables = Tables([rules], len(seeds) * players, log=log)
@@ -88,7 +91,7 @@ def play_deal_sets(rules: Rules, lineup: Sequence[BatchAgent], seeds: Array, log
     return Results(scores.reshape(shape), made.reshape(shape) / len(rules.hand_sizes), outcomes, logs, slips)
 
 
-def _slips_so_far(lineup: Sequence[BatchAgent]) -> Array:
+def _slips_so_far(lineup: Sequence[Player]) -> Array:
     slips = np.zeros((len(lineup), len(SLIPS)), np.int64)
     for agent in lineup:
         slips[lineup.index(agent)] = [agent.slips[kind] for kind in SLIPS]

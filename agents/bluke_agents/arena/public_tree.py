@@ -13,23 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_env import Rules
-from bluke_env.kernel import (
-    NUM_CARDS,
-    PLAYING,
-    Array,
-    Table,
-    TableArray,
-    cards_beating,
-    compiled,
-    compiled_loosely,
-    count,
-    first_action,
-    hand_margin,
-    legal_choices,
-    lowest,
-    turn_up,
-    unseen_cards,
-)
+from bluke_env.engine.bits import count, lowest
+from bluke_env.engine.cards import NUM_CARDS
+from bluke_env.engine.deal import turn_up
+from bluke_env.engine.hidden import unseen_cards
+from bluke_env.engine.jit import compiled, compiled_loosely
+from bluke_env.engine.moves import first_action, legal_choices
+from bluke_env.engine.scoring import hand_margin
+from bluke_env.engine.state import PLAYING, Array, Table, TableArray
+from bluke_env.engine.tricks import cards_beating
 
 _BIDS = 2  # moves before the first card
 

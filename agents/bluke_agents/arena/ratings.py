@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse import block_diag
 
 from bluke_agents.arena.statistics import Estimate, half_width, mean_of
-from bluke_env.kernel import Array
+from bluke_env.engine.state import Array
 
 Pair = tuple[int, int]
 

@@ -6,13 +6,14 @@ from dataclasses import asdict
 
 import numpy as np
 
-from bluke_agents.agent import SLIPS
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.ratings import Pair, least_squares_ratings, nash_ratings
 from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
 from bluke_agents.arena.tournament import Lineup, Tournament
-from bluke_agents.specs import versioned_name
-from bluke_env.kernel import Array, bid_made
+from bluke_agents.players.base import SLIPS
+from bluke_agents.players.specs import versioned_name
+from bluke_env.engine.scoring import bid_made
+from bluke_env.engine.state import Array
 
 TOURNAMENT_FORMAT = 1
 

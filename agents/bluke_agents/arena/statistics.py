@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from bluke_env.kernel import Array
+from bluke_env.engine.state import Array
 
 Entry = dict[str, Any]
 

@@ -19,10 +19,11 @@ from bluke_agents.arena.evaluation import MAX_AGENTS
 from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
 from bluke_agents.interrupts import uninterrupted
 from bluke_agents.notices import note_other_rules, noticed
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError, Record, Rules
+from bluke_env.engine.state import Array
+from bluke_env.envs.tables import evaluation_seeds
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.kernel import Array, evaluation_seeds
 
 MAX_DEALS = 100_000
 MAX_WORKERS = 1024
@@ -73,7 +74,7 @@ class Tournament:
     def __post_init__(self) -> None:
         checked_integer("the number of agents", len(self.specs), 2, MAX_AGENTS)
         seeds = evaluation_seeds(checked_seed(self.seed), checked_integer("deals", self.deals, 2, MAX_DEALS))
-        agents = [make_batch_agent(spec) for spec in self.specs]
+        agents = [make_player(spec) for spec in self.specs]
         self._jobs: list[_Job] = [
             (lineup, batch)
             for lineup in lineups(len(agents), self.rules.num_players)
@@ -154,7 +155,7 @@ def _play_job(specs: tuple[str, ...], rules: Rules, log: bool, job: _Job) -> Res
     """Agents are made afresh for each job, so its result does not depend on which process had it."""
     lineup, seeds = job
     try:
-        agents = {index: make_batch_agent(specs[index], seed=index) for index in set(lineup)}
+        agents = {index: make_player(specs[index], seed=index) for index in set(lineup)}
         return play_deal_sets(rules, [agents[index] for index in lineup], seeds, log)
     except BlukeError as error:
         return str(error)

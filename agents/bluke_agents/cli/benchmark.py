@@ -12,7 +12,7 @@ from bluke_agents.arena.side_by_side import side_by_side
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.cli.display import json_text, percent, print_slips, print_table, progress_bar, say, signed
 from bluke_agents.cli.parsing import parse
-from bluke_agents.specs import files_of
+from bluke_agents.players.specs import files_of
 from bluke_env import BlukeError
 from bluke_env.files import check_writable, write_whole
 

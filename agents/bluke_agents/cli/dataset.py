@@ -6,7 +6,7 @@ from pathlib import Path
 from bluke_agents.cli.display import say
 from bluke_agents.cli.parsing import parse
 from bluke_env import read_records
-from bluke_env.telling import write_dataset
+from bluke_env.record.arrays import write_dataset
 
 
 def dataset(

@@ -26,11 +26,11 @@ from bluke_agents.cli.display import (
 )
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_agents.interrupts import uninterrupted
-from bluke_agents.specs import files_of, versioned_name
+from bluke_agents.players.specs import files_of, versioned_name
 from bluke_env import Rules
 from bluke_env.errors import checked_integer, checked_seed
 from bluke_env.files import check_writable
-from bluke_env.telling import recording
+from bluke_env.record.writing import recording
 
 
 def evaluate(

@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from bluke_agents.agent import BatchAgent
 from bluke_agents.cli import INTERRUPTED
 from bluke_agents.cli.display import shell_word
 from bluke_agents.cli.parsing import RuleFlags, RuleOptions, parse
 from bluke_agents.play.sitting import Sitting, only_record
 from bluke_agents.play.terminal import TerminalTable
-from bluke_agents.specs import loads_code, make_batch_agent
+from bluke_agents.players.base import Player
+from bluke_agents.players.specs import loads_code, make_player
 from bluke_env import BlukeError, Game
 from bluke_env.files import check_writable
 
@@ -50,9 +50,7 @@ def play(
         if players is None:
             players = len(opponents) + 1 if opponents else 4
         game = Game(rules.for_players(players), seed=seed)
-        sitting = Sitting(
-            game, _one_for_each(opponents or ("ppo",), game.rules.num_players - 1), make_batch_agent
-        )
+        sitting = Sitting(game, _one_for_each(opponents or ("ppo",), game.rules.num_players - 1), make_player)
         path = save or _new_path()
         if path.exists():
             raise BlukeError(f"{path} already exists: continue it with --resume, or choose another --save")
@@ -75,12 +73,12 @@ def _one_for_each(specs: tuple[str, ...], seats: int) -> tuple[str, ...]:
     return specs if len(specs) == seats else specs * seats
 
 
-def _saved_opponent(spec: str, named: Sequence[str]) -> BatchAgent:
+def _saved_opponent(spec: str, named: Sequence[str]) -> Player:
     if loads_code(spec) and spec not in named:
         raise BlukeError(
             f"the saved match has the opponent {spec!r}, which runs code: name it again to allow that"
         )
-    return make_batch_agent(spec)
+    return make_player(spec)
 
 
 def _new_path() -> Path:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from bluke_agents.cli.display import print_table, say
 from bluke_agents.cli.parsing import parse
-from bluke_agents.training.plots import curves_csv, curves_picture
-from bluke_agents.training.run_folder import RunFolder
-from bluke_agents.training.seeds import Curve, mean_curves
+from bluke_agents.training.runs.folder import RunFolder
+from bluke_agents.training.runs.plots import curves_csv, curves_picture
+from bluke_agents.training.runs.seeds import Curve, mean_curves
 from bluke_env import BlukeError
 from bluke_env.errors import checked_choice, checked_integer
 from bluke_env.files import check_writable, write_whole

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from bluke_agents.cli.parsing import parse
 from bluke_env import read_records
-from bluke_env.telling import match_text, printable
+from bluke_env.render import printable
+from bluke_env.text.match import match_text
 
 
 def replay(record: Path, /, sheet: bool = False) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, get_origin
 import tyro
 from pydantic.fields import FieldInfo
 
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.config_file import Settings
+from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.config_file import Settings
 from bluke_env import BlukeError
 
 _PAIRS = {"opponents": "NAME=WEIGHT, as in self=0.8 past=0.2", "algorithm_options": "NAME=NUMBER"}

@@ -18,10 +18,10 @@ from bluke_agents.cli.display import (
     signed,
 )
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
-from bluke_agents.specs import files_of
+from bluke_agents.players.specs import files_of
 from bluke_env import BlukeError
 from bluke_env.files import check_writable, write_whole
-from bluke_env.telling import recording
+from bluke_env.record.writing import recording
 
 
 def tournament(

@@ -8,10 +8,10 @@ from bluke_agents.cli import INTERRUPTED
 from bluke_agents.cli.display import print_evaluations, progress_bar, say, shell_word
 from bluke_agents.cli.parsing import parse
 from bluke_agents.cli.setting_flags import SettingFlags, given_settings
-from bluke_agents.training.plan import Plan, plan_new_or_resumed_run, plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
 from bluke_agents.training.run import closing_evaluations, trained_agent
-from bluke_agents.training.run_folder import Row
+from bluke_agents.training.runs.folder import Row
+from bluke_agents.training.runs.setup import Plan, plan_new_or_resumed_run, plan_new_run, plan_resumed_run
 from bluke_agents.training.session import Session
 
 

@@ -9,11 +9,16 @@ from gymnasium import spaces
 
 from bluke_agents.gym.seeding import SeededDeals
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
-from bluke_agents.seating import MatchSeats
+from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game, PlayerView
+from bluke_env.encoders.suits import relabel_action
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.state import Array
+from bluke_env.envs.aec import BlukeEnv
+from bluke_env.envs.options import SUBSTITUTING
 from bluke_env.errors import as_integer, checked_choice, checked_flag
-from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, BlukeEnv, copy_table, relabel_action
-from bluke_env.telling import RENDER_MODES, render_game
+from bluke_env.game import copy_table
+from bluke_env.render import RENDER_MODES, render_game
 
 
 class BlukeGymEnv(SeededDeals, gymnasium.Env[Any, Any]):

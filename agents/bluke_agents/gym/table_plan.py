@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bluke_agents.seating import LEARNER
-from bluke_agents.specs import AgentSpec, make_batch_agent
+from bluke_agents.players.seating import LEARNER
+from bluke_agents.players.specs import AgentSpec, make_player
 from bluke_env import BlukeError, Encoder
+from bluke_env.engine.actions import NUM_ACTIONS, TAP
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.rng import SEATING_STREAM, substream
+from bluke_env.engine.state import Array, TableArray
 from bluke_env.errors import checked_integer
-from bluke_env.kernel import NUM_ACTIONS, SEATING_STREAM, TAP, Array, TableArray, compiled, substream
 
 Opponents = AgentSpec | Sequence[AgentSpec]
 
@@ -24,7 +27,7 @@ class TablePlan:
             raise BlukeError(
                 f"opponents must be one agent, or {players - 1} for {players} players, not {len(specs)}"
             )
-        self.agents = [make_batch_agent(spec) for spec in specs]
+        self.agents = [make_player(spec) for spec in specs]
         self._clockwise = np.array([LEARNER, *np.arange(players - 1) % len(specs)])
         self._seat = None if seat in (None, "random") else checked_integer("seat", seat, 0, players - 1)
 

@@ -10,10 +10,13 @@ from gymnasium.vector.utils import batch_space
 
 from bluke_agents.gym.seeding import SeededDeals
 from bluke_agents.gym.table_plan import ObservationForm, Opponents, TablePlan, open_final_mask
-from bluke_agents.seating import Seating
+from bluke_agents.players.seating import Seating
 from bluke_env import BatchEnv, BatchStep, BlukeError, Game
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.engine.state import Array
+from bluke_env.envs.options import SUBSTITUTING
+from bluke_env.envs.tables import checked_actions
 from bluke_env.errors import checked_integer
-from bluke_env.kernel import NUM_ACTIONS, SUBSTITUTING, Array, checked_actions
 
 
 class BlukeVectorEnv(SeededDeals, VectorEnv):

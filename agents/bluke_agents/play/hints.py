@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bluke_agents.agent import BatchAgent, FixedAgent, GuestAgent, checked_probabilities
-from bluke_agents.seating import MatchSeats
+from bluke_agents.players.base import FixedAgent, GuestAgent, Player, checked_probabilities
+from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game
-from bluke_env.kernel import concealed_table, substream
+from bluke_env.engine.rng import substream
+from bluke_env.game import concealed_table
 
 SEARCHES = 8  # how often a search is run, to see how sure it is
 
@@ -24,7 +25,7 @@ class Hint:
         return sum(tricks * chance for tricks, chance in enumerate(self.tricks))
 
 
-def hint_for(agent: BatchAgent, game: Game, seats: MatchSeats) -> Hint:
+def hint_for(agent: Player, game: Game, seats: MatchSeats) -> Hint:
     if game.to_act is None:
         raise BlukeError("the match is over")
     adviser, view = seats.occupant(agent, game.to_act), game.view(game.to_act)
@@ -41,14 +42,14 @@ def hint_for(agent: BatchAgent, game: Game, seats: MatchSeats) -> Hint:
     return Hint(action, dict(sorted(policy.items(), key=lambda item: -item[1])), tricks)
 
 
-def caveat(agent: BatchAgent) -> str:
+def caveat(agent: Player) -> str:
     """What to know of an agent's hints, above all whether it samples. Nothing, if it uses no chance."""
     if _only_searches(agent):
         return (
             "It samples deals, so it may differ from its own earlier play. "
             f"Its percentages are the shares of {SEARCHES} searches."
         )
-    if agent.thinks_long and hasattr(agent, "advise"):
+    if agent.is_slow and hasattr(agent, "advise"):
         return (
             "It samples deals, so it may differ from its own earlier play. "
             "Its percentages are its network's, before the search."
@@ -61,15 +62,15 @@ def caveat(agent: BatchAgent) -> str:
     return "It samples its moves, so it may differ from its own earlier play."
 
 
-def _own(agent: BatchAgent) -> object:
+def _own(agent: Player) -> object:
     return agent.agent if isinstance(agent, GuestAgent) else agent
 
 
-def _only_searches(agent: BatchAgent) -> bool:
-    return agent.thinks_long and not isinstance(agent, GuestAgent) and not hasattr(agent, "advise")
+def _only_searches(agent: Player) -> bool:
+    return agent.is_slow and not isinstance(agent, GuestAgent) and not hasattr(agent, "advise")
 
 
-def _vote(agent: BatchAgent, game: Game) -> Hint:
+def _vote(agent: Player, game: Game) -> Hint:
     """A search has no probabilities, but its choices over several runs show how sure it is."""
     views = np.repeat(concealed_table(game), SEARCHES)
     views["rng"] = [substream(views["rng"][0], run) for run in range(SEARCHES)]

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from bluke_env import Game, HandResult, action_name
-from bluke_env.kernel import CUT, TAP, bid_made, bid_of, is_bid
-from bluke_env.telling import SUIT_NAMES, Move, does
+from bluke_env.engine.actions import CUT, TAP, bid_of, is_bid
+from bluke_env.engine.scoring import bid_made
+from bluke_env.text.notation import SUIT_NAMES
+from bluke_env.text.story import Move
+from bluke_env.text.table import does
 
 CardName = Callable[[int], str]
 

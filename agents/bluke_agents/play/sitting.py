@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from bluke_agents.agent import BatchAgent
-from bluke_agents.seating import MatchSeats
+from bluke_agents.players.base import Player
+from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
-from bluke_env.telling import YOU, Move, display_names, make_move, why_illegal
+from bluke_env.text.refusals import why_illegal
+from bluke_env.text.story import Move, make_move
+from bluke_env.text.table import YOU, display_names
 
 PERSON = 0  # the seat; the opening draw makes every seat alike
 
@@ -16,7 +18,7 @@ class Sitting:
     """`opponents` are the specs of seats 1 and up, and `find_agent` gives the agent for one."""
 
     def __init__(
-        self, game: Game, opponents: Sequence[str], find_agent: Callable[[str], BatchAgent], name: str = YOU
+        self, game: Game, opponents: Sequence[str], find_agent: Callable[[str], Player], name: str = YOU
     ) -> None:
         self.game = game
         self._record = Record(game, [name, *opponents])
@@ -25,7 +27,7 @@ class Sitting:
         self._agents = {spec: find_agent(spec) for spec in opponents if not game.is_over}
 
     @classmethod
-    def load(cls, path: Path, find_agent: Callable[[str], BatchAgent]) -> Self:
+    def load(cls, path: Path, find_agent: Callable[[str], Player]) -> Self:
         record = only_record(path)
         return cls(record.game, record.players[1:], find_agent, record.players[PERSON])
 

@@ -8,15 +8,18 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from bluke_agents.agent import BatchAgent
 from bluke_agents.play.hints import hint_for
 from bluke_agents.play.keyboard import read_line
 from bluke_agents.play.narration import tell_draw, tell_move, tell_result
 from bluke_agents.play.sitting import PERSON, Sitting
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.base import Player
+from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError, action_name, parse_action
-from bluke_env.kernel import bid_of
-from bluke_env.telling import Move, bidding_rule, printable, result_text, score_sheet_text, table_text
+from bluke_env.engine.actions import bid_of
+from bluke_env.render import printable
+from bluke_env.text.refusals import bidding_rule
+from bluke_env.text.story import Move
+from bluke_env.text.table import result_text, score_sheet_text, table_text
 
 _HELP = """Type a card (as, A♠, 10h, th; lb and hb are the Blukes), a bid (3), cut or tap. Also:
   hint   what the agent would do      sheet  the score sheet      quit  save and stop
@@ -84,8 +87,8 @@ class TerminalTable:
         return parse_action({"c": "cut", "t": "tap"}.get(text, text))
 
     @functools.cached_property
-    def _adviser(self) -> BatchAgent:
-        return make_batch_agent(self._adviser_spec)
+    def _adviser(self) -> Player:
+        return make_player(self._adviser_spec)
 
     def _show_hint(self) -> None:
         hint = hint_for(self._adviser, self._sitting.game, self._sitting.seats)

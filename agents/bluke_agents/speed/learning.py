@@ -103,7 +103,7 @@ class _ChoiceCounter(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def _maskable_ppo_rate(seconds: float) -> float:
     """With the quick preset's layers and epochs, and minibatches of about its size."""
-    from bluke_agents.training.config import TrainConfig
+    from bluke_agents.training.runs.config import TrainConfig
 
     sb3_contrib = import_extra("sb3_contrib", "speed")
     vec_env = import_extra("stable_baselines3.common.vec_env", "speed")

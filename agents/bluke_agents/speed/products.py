@@ -9,10 +9,10 @@ import torch
 from torch import nn
 
 from bluke_agents.training import muon
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollouts import compiled
+from bluke_agents.training.runs.components import Parts
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_agents.training.trainer import Trainer
 
 _SPARSE = [f"_{layer}Linear{way}" for layer in ("Sparse", "Picked") for way in ("", "Backward")]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from bluke_agents.speed.stepping import batch_loop
 from bluke_agents.speed.timing import Figure, rates
-from bluke_env.kernel import TABLE
+from bluke_env.engine.state import TABLE
 
 _FIRST_STEP = "import bluke_env; env = bluke_env.env(); env.reset(); env.last(); env.step(54)"
 

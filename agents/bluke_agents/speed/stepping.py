@@ -10,8 +10,9 @@ import pettingzoo
 
 import bluke_env
 from bluke_agents.speed.timing import Figure, Work, beside_peer
+from bluke_env.engine.batch import play_random_matches
 from bluke_env.errors import import_extra
-from bluke_env.kernel import blank_table, play_random_matches
+from bluke_env.rules import blank_table
 
 _UNIT = "decisions/s"
 _OH_HELL = {"players": 4, "num_tricks_fixed": 7}

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.learning.decisions import Decisions
-from bluke_env.kernel import Array, compiled
+from bluke_agents.networks.decisions import Decisions
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import Array
 
 LAST = -1  # in `Batch.following`
 

@@ -8,10 +8,10 @@ from typing import Any
 import joblib
 import torch
 
-from bluke_agents.learning.precision import has_fast_bfloat16
-from bluke_agents.training.config import TrainConfig
+from bluke_agents.networks.precision import has_fast_bfloat16
 from bluke_agents.training.ranks import Ranks
-from bluke_env.kernel import Workers
+from bluke_agents.training.runs.config import TrainConfig
+from bluke_env.envs.workers import Workers
 
 
 class Hardware:

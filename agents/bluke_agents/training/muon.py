@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bluke_env.kernel import Workers
+from bluke_env.envs.workers import Workers
 
 PROFILED_AS = "Muon"
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from bluke_agents.training.batch import Batch
-from bluke_agents.training.config import TrainConfig
 from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.muon import Muon
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import BlukeError
 
 Figures = dict[str, float]

@@ -2,11 +2,11 @@
 
 import statistics
 
-from bluke_agents.arena.best_response import BEST_RESPONSE, check_solvable, exploitability
 from bluke_agents.arena.evaluation import evaluate
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.training.config import TrainConfig
-from bluke_agents.training.parts import Parts
+from bluke_agents.arena.exploitability import BEST_RESPONSE, check_solvable, exploitability
+from bluke_agents.players.network_agent import NetworkAgent
+from bluke_agents.training.runs.components import Parts
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import BlukeError
 
 _SEED = 1  # the closing evaluation has seed 0, so the best weights are not chosen on its deals

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from bluke_agents.arena.evaluation import Evaluation, evaluate
-from bluke_agents.learning.body import BodyMaker
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.training.plan import DEFAULT_PRESET, Plan, plan_new_run, plan_resumed_run
+from bluke_agents.networks.body import BodyMaker
+from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.training.ranks import joined_ranks
-from bluke_agents.training.run_folder import Row
+from bluke_agents.training.runs.folder import Row
+from bluke_agents.training.runs.setup import DEFAULT_PRESET, Plan, plan_new_run, plan_resumed_run
 from bluke_agents.training.session import Session
 from bluke_env import BlukeError
 from bluke_env.errors import checked_flag

@@ -7,16 +7,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from bluke_agents.interrupts import PATIENCE_SECONDS, Interrupts
-from bluke_agents.learning.weights import check_versions, versions_of
+from bluke_agents.networks.tensors import one_torch_thread
+from bluke_agents.networks.weights import check_versions, versions_of
 from bluke_agents.notices import warn
-from bluke_agents.tensors import one_torch_thread
-from bluke_agents.training.config_file import config_toml
-from bluke_agents.training.curve import draw_curve
-from bluke_agents.training.keeper import Keeper
-from bluke_agents.training.plan import Plan
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rating import Rater
-from bluke_agents.training.run_folder import CHECKPOINT_FORMAT, Row
+from bluke_agents.training.runs.config_file import config_toml
+from bluke_agents.training.runs.curve import draw_curve
+from bluke_agents.training.runs.folder import CHECKPOINT_FORMAT, Row
+from bluke_agents.training.runs.setup import Plan
+from bluke_agents.training.runs.writer import Keeper
 from bluke_agents.training.trainer import DivergedError, Trainer
 from bluke_env import BlukeError
 

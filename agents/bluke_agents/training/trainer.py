@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from bluke_agents.learning.network import Network, new_network
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.learning.weights import load_tensors, load_weights, tensors_of
-from bluke_agents.tensors import one_torch_thread
-from bluke_agents.training.algorithm import Setup
-from bluke_agents.training.config import TrainConfig
+from bluke_agents.networks.network import Network, new_network
+from bluke_agents.networks.tensors import one_torch_thread
+from bluke_agents.networks.weights import load_tensors, load_weights, tensors_of
+from bluke_agents.players.network_agent import NetworkAgent
+from bluke_agents.training.algorithms.base import Setup
 from bluke_agents.training.hardware import Hardware
-from bluke_agents.training.league import League
 from bluke_agents.training.optimizer import Figures, Optimizer
-from bluke_agents.training.parts import Parts
 from bluke_agents.training.ranks import Ranks
-from bluke_agents.training.self_play import SelfPlay
+from bluke_agents.training.rollouts.league import League
+from bluke_agents.training.rollouts.self_play import SelfPlay
+from bluke_agents.training.runs.components import Parts
+from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import BlukeError
 
 _OPTIMIZERS = Optimizer | torch.optim.Optimizer

@@ -8,8 +8,9 @@ from bluke_agents.play.narration import tell_draw, tell_move, tell_result
 from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_agents.play.web.labels import card_label, short_names
 from bluke_env import Game, PlayerView, Record
-from bluke_env.kernel import bid_made
-from bluke_env.telling import Move, at_the_start, display_names, moves_of, result_text
+from bluke_env.engine.scoring import bid_made
+from bluke_env.text.story import Move, at_the_start, moves_of
+from bluke_env.text.table import display_names, result_text
 
 Json = dict[str, Any]
 

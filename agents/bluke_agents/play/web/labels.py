@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bluke_agents.play.narration import as_typed
-from bluke_env.telling import display_names
+from bluke_env.text.table import display_names
 
 _FITS = 14  # characters, on a phone
 _LONGEST = 17

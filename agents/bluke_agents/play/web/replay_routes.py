@@ -13,9 +13,9 @@ from bluke_agents.play.hints import hint_for
 from bluke_agents.play.web.frames import Json, opinion, replay_of
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.uploads import Uploads
-from bluke_agents.seating import MatchSeats
+from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game, Record
-from bluke_env.telling import at_the_start
+from bluke_env.text.story import at_the_start
 
 _SECONDS_A_PART = 0.25
 

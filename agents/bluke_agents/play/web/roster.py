@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Sequence
 
-from bluke_agents.agent import BatchAgent
 from bluke_agents.play.hints import caveat
 from bluke_agents.play.web.labels import short_names
-from bluke_agents.specs import make_batch_agent
+from bluke_agents.players.base import Player
+from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError
 
 _STRENGTHS = {
@@ -27,10 +27,10 @@ class Roster:
     def __init__(self, opponents: Sequence[str], adviser: str) -> None:
         if not opponents:
             raise BlukeError("name at least one opponent")
-        self._agents = {spec: make_batch_agent(spec) for spec in opponents}
+        self._agents = {spec: make_player(spec) for spec in opponents}
         self.names = list(self._agents)
         self.adviser_name = adviser
-        self.adviser = self._agents.get(adviser) or make_batch_agent(adviser)
+        self.adviser = self._agents.get(adviser) or make_player(adviser)
         self.one_at_a_time = threading.Lock()  # a user's agent need not be safe for threads
 
     def about(self) -> list[dict[str, str]]:
@@ -39,7 +39,7 @@ class Roster:
             for name, label in zip(self.names, short_names(self.names), strict=True)
         ]
 
-    def find(self, name: str) -> BatchAgent:
+    def find(self, name: str) -> Player:
         if name not in self._agents:
             raise BlukeError(
                 f"this server has no agent {name!r}: it was started with {', '.join(self.names)}"

@@ -13,10 +13,11 @@ from bluke_agents.play.web.frames import Json, opinion, table_state
 from bluke_agents.play.web.guards import MAX_BODY_BYTES, MAX_RECORD_BYTES
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.store import Store
-from bluke_agents.seating import MatchSeats
+from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game
-from bluke_env.kernel import NUM_ACTIONS, STANDARD_HAND_SIZES
-from bluke_env.telling import YOU, display_names
+from bluke_env.engine.actions import NUM_ACTIONS
+from bluke_env.rules import STANDARD_HAND_SIZES
+from bluke_env.text.table import YOU, display_names
 
 
 class _Form(BaseModel):

@@ -8,7 +8,7 @@ from pathlib import Path
 from fastapi import HTTPException
 from starlette.requests import ClientDisconnect
 
-from bluke_env.telling import RecordIndex
+from bluke_env.record.index import RecordIndex
 
 MAX_KEPT = 4
 

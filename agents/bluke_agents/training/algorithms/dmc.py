@@ -8,10 +8,10 @@ from typing import ClassVar
 from torch import Tensor
 from torch.nn import functional
 
-from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.network import Outputs
-from bluke_agents.training.action_values import action_values, epsilon_greedy
-from bluke_agents.training.algorithm import Algorithm
+from bluke_agents.networks.decisions import Decisions
+from bluke_agents.networks.network import Outputs
+from bluke_agents.training.algorithms.action_values import action_values, epsilon_greedy
+from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from bluke_agents.learning.policy import NetworkAgent
+from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.training.algorithms.ppo import Ppo
 
 

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bluke_agents.learning.decisions import Decisions
-from bluke_agents.learning.network import Outputs
-from bluke_agents.learning.policy import NetworkAgent
-from bluke_agents.training.action_values import action_values, epsilon_greedy
-from bluke_agents.training.algorithm import Algorithm, Setup
+from bluke_agents.networks.decisions import Decisions
+from bluke_agents.networks.network import Outputs
+from bluke_agents.players.network_agent import NetworkAgent
+from bluke_agents.training.algorithms.action_values import action_values, epsilon_greedy
+from bluke_agents.training.algorithms.base import Algorithm, Setup
+from bluke_agents.training.algorithms.replay import Replay, Reservoir
 from bluke_agents.training.batch import LAST, Batch
-from bluke_agents.training.memory import Replay, Reservoir
 from bluke_agents.training.optimizer import Figures
 
 _ROWS_AT_ONCE = 2048

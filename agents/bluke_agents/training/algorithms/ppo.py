@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from bluke_agents.training.algorithm import Algorithm
+from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures, between
 

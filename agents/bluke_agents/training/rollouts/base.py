@@ -7,19 +7,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.learning.network import POINTS_PER_UNIT
-from bluke_agents.learning.open_hands import fill_holders, fill_open_hands
-from bluke_agents.learning.precision import padded_length
-from bluke_agents.seating import LEARNER, Seating
-from bluke_agents.training.algorithm import Algorithm
+from bluke_agents.networks.network import POINTS_PER_UNIT
+from bluke_agents.networks.open_hands import fill_holders, fill_open_hands
+from bluke_agents.networks.precision import padded_length
+from bluke_agents.players.seating import LEARNER, Seating
+from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import LAST
-from bluke_agents.training.buffer import Buffer
-from bluke_agents.training.foresight import fill_foresight
 from bluke_agents.training.hardware import Hardware
-from bluke_agents.training.outcomes import hand_outcomes
-from bluke_agents.training.variety import stack_some_decks
+from bluke_agents.training.rollouts.buffer import Buffer
+from bluke_agents.training.rollouts.curriculum import stack_some_decks
+from bluke_agents.training.rollouts.outcomes import hand_outcomes
+from bluke_agents.training.rollouts.playout_features import fill_playout_features
 from bluke_env import BatchEnv
-from bluke_env.kernel import MAX_PLAYERS, REWARDS, TABLE, Array, TableArray, Workers, bid_made, compiled
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.rewards import REWARDS
+from bluke_env.engine.scoring import bid_made
+from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, TableArray
+from bluke_env.envs.workers import Workers
 
 ROWS_FOR_CRITIC = 2048  # that are worth a call
 
@@ -46,18 +50,18 @@ class Rollout(ABC):
     @torch.no_grad()
     def play_hands(self, rng: np.random.Generator) -> Played:
         """Play a hand at every table, and leave the learner's choices in `buffer`."""
-        is_victim = stack_some_decks(self.env, self._algorithm.config.lopsided_deals, rng)
-        finished, lots = self.env.records.copy(), rng.random(is_victim.shape, np.float32)
+        is_ignored = stack_some_decks(self.env, self._algorithm.config.lopsided_deals, rng)
+        finished, lots = self.env.records.copy(), rng.random(is_ignored.shape, np.float32)
         with self._hardware.mixed_precision():
-            count = self._play(finished, is_victim, lots, rng)
-        self._look_back(finished, is_victim.sum(1) == 0, lots, count)
+            count = self._play(finished, is_ignored, lots, rng)
+        self._look_back(finished, is_ignored.sum(1) == 0, lots, count)
         bids, tricks = finished["bids"], finished["tricks"]
         is_seated = np.arange(MAX_PLAYERS) < finished["players"][:, None]
-        learners = (self.seating.occupants == LEARNER) & is_seated & ~is_victim
+        learners = (self.seating.occupants == LEARNER) & is_seated & ~is_ignored
         return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
     @abstractmethod
-    def _play(self, finished: TableArray, is_victim: Array, lots: Array, rng: np.random.Generator) -> int:
+    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
         """Take each table to its next hand, and give `finished` the bids and tricks of this one, unscored.
 
         Returns the number of decisions. Each has its row in `_rows`, `_seats` and the buffer, where
@@ -71,7 +75,7 @@ class Rollout(ABC):
         if algorithm.uses_critic:
             fill_open_hands(tables, rows, open_hands)
         if algorithm.uses_critic and (playouts := algorithm.network.shape.critic_playouts):
-            fill_foresight(tables, rows, playouts, np.empty(1, TABLE), open_hands)
+            fill_playout_features(tables, rows, playouts, np.empty(1, TABLE), open_hands)
         if algorithm.config.belief_weight:
             fill_holders(tables, rows, self.buffer.host["holders"][at])
 

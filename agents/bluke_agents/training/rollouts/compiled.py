@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from bluke_agents.learning.choices import MAX_CHOICES, has_choice
-from bluke_agents.learning.compiled_policy import (
+from bluke_agents.networks.choices import MAX_CHOICES, has_choice
+from bluke_agents.networks.compiled.policy import (
     Policy,
     best_choice,
     can_compile,
@@ -19,25 +19,15 @@ from bluke_agents.learning.compiled_policy import (
     new_policy,
     weights_of,
 )
-from bluke_agents.learning.decisions import Decisions, describe_choices
-from bluke_agents.learning.precision import padded_length
-from bluke_agents.training.algorithm import Algorithm
-from bluke_agents.training.league import League
+from bluke_agents.networks.decisions import Decisions, describe_choices
+from bluke_agents.networks.precision import padded_length
+from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Rollout
-from bluke_env.kernel import (
-    HAND_OVER,
-    IS_COMPILING,
-    MAX_HAND_SIZE,
-    MAX_PLAYERS,
-    TABLE,
-    Array,
-    Table,
-    TableArray,
-    apply_action,
-    compiled,
-    lowest_legal_action,
-    random_fraction,
-)
+from bluke_agents.training.rollouts.league import League
+from bluke_env.engine.jit import IS_COMPILING, compiled
+from bluke_env.engine.moves import apply_action, lowest_legal_action
+from bluke_env.engine.rng import random_fraction
+from bluke_env.engine.state import HAND_OVER, MAX_HAND_SIZE, MAX_PLAYERS, TABLE, Array, Table, TableArray
 
 PROFILED_AS = "Compiled hands"
 
@@ -63,7 +53,7 @@ class CompiledRollout(Rollout):
         is_quicker = IS_COMPILING and network.device.type == "cpu" and network.shape.width <= _WIDEST
         return league.is_self_alone and follows_policy and can_compile(network) and is_quicker
 
-    def _play(self, finished: TableArray, is_victim: Array, lots: Array, rng: np.random.Generator) -> int:
+    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
         network, host = self._algorithm.network, self.buffer.host
         policy = new_policy(weights_of(network), network.sees_scores)
         tables = np.empty(ROWS_FOR_CRITIC, TABLE)
@@ -75,7 +65,7 @@ class CompiledRollout(Rollout):
         while played < len(finished):
             notes = _Notes(tables, features, *(column[count:] for column in columns))
             with torch.profiler.record_function(PROFILED_AS):
-                played, made = _play_tables(finished, played, is_victim, policy, logits, notes)
+                played, made = _play_tables(finished, played, is_ignored, policy, logits, notes)
             self._describe(tables[:made], count)
             if self._algorithm.uses_critic:
                 self._value(torch.from_numpy(features[: padded_length(made)]), count)
@@ -101,7 +91,7 @@ class CompiledRollout(Rollout):
 
 @compiled
 def _play_tables(
-    tables: TableArray, row: int, is_victim: Array, policy: Policy, logits: Array, notes: _Notes
+    tables: TableArray, row: int, is_ignored: Array, policy: Policy, logits: Array, notes: _Notes
 ) -> tuple[int, int]:
     """From `row` on, while the notes have room. Returns the next row, and the number of decisions."""
     made = 0
@@ -118,7 +108,7 @@ def _play_tables(
                 notes.choices[made], notes.log_probabilities[made] = choice, math.log(chance)
                 _copy(policy.features, notes.observations[made])
                 _copy(policy.hidden, notes.features[made])
-                made += not is_victim[row, table.seat]
+                made += not is_ignored[row, table.seat]
             apply_action(table, action)
         row += 1
     return row, made

@@ -4,15 +4,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.learning.decisions import Decisions, describe_choices, reads_slots
-from bluke_agents.learning.precision import padded_length
-from bluke_agents.seating import LEARNER
+from bluke_agents.networks.decisions import Decisions, describe_choices, reads_slots
+from bluke_agents.networks.precision import padded_length
+from bluke_agents.players.seating import LEARNER
 from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Rollout
-from bluke_env.kernel import SCORE_FEATURES, Array, TableArray, compiled, first_suit, relabel_action
+from bluke_env.encoders.slots_v0 import SCORE_FEATURES
+from bluke_env.encoders.suits import first_suit, relabel_action
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import Array, TableArray
 
 
 class SteppedRollout(Rollout):
-    def _play(self, finished: TableArray, is_victim: Array, lots: Array, rng: np.random.Generator) -> int:
+    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
         env, seating = self.env, self.seating
         playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
         unvalued: list[Tensor] = []  # the features of the decisions from `valued` on
@@ -22,7 +25,7 @@ class SteppedRollout(Rollout):
                     rows, moves = seating.agents_moves(env, playing)
                 actions[rows] = moves
             rows = seating.turns(env.records, LEARNER, playing)
-            if (unheeded := is_victim[rows, env.records["seat"][rows]]).any():
+            if (unheeded := is_ignored[rows, env.records["seat"][rows]]).any():
                 # `count` stays, so the next decisions are written over these.
                 self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
                 rows = rows[~unheeded]

@@ -1,0 +1,1 @@
+"""Networks: their bodies, heads, inputs and files."""

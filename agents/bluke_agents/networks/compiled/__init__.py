@@ -1,0 +1,1 @@
+"""The built-in network in compiled code, for search and self-play."""

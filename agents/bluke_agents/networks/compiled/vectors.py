@@ -1,0 +1,137 @@
+"""A row of numbers as one value of compiled code, so that a running sum stays in the vector registers.
+
+Numba compiles once for each type, so the rows are viewed as records whose type holds their width.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from bluke_env.engine.jit import native
+from bluke_env.engine.state import Array
+
+LANES = 16  # a row's width is a multiple of this
+
+Vector = Any
+Index = int | np.uint64
+
+# A vector is an array of parts, since LLVM breaks one of an odd length into single numbers.
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_PARTS = {types.float32: _FLOATS, types.int16: ir.VectorType(ir.IntType(16), LANES)}
+_FUSED = ("contract",)
+
+
+class _VectorType(types.Type):
+    def __init__(self, rows: Any) -> None:
+        numbers = rows.dtype.typeof("numbers")
+        self.number, self.parts = numbers.dtype, numbers.nitems // LANES
+        super().__init__(f"Vector({numbers.nitems} x {numbers.dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_PARTS[kind.number], kind.parts))
+
+
+def as_rows(matrix: Array) -> Array:
+    """The same memory as a contiguous matrix of float32 or int16, for `load` and `store`."""
+    return matrix.view(_row_type(matrix.dtype, matrix.shape[-1])).reshape(-1)
+
+
+@functools.cache
+def _row_type(number: np.dtype[Any], width: int) -> np.dtype[Any]:
+    return np.dtype([("numbers", number, (width,))])
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, target: Any) -> Any:
+    start = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(start, [index]), target.as_pointer())
+
+
+def _part_addresses(context: Any, builder: Any, rows: Any, array: Any, index: Any) -> list[Any]:
+    vector = _VectorType(rows)
+    first = _address(context, builder, rows, array, index, _PARTS[vector.number])
+    return [builder.gep(first, [index.type(part)]) for part in range(vector.parts)]
+
+
+def _load(_context: Any, rows: Any, _index: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        addresses = _part_addresses(context, builder, rows, *args)
+        return cgutils.pack_array(builder, [builder.load(each, align=2) for each in addresses])
+
+    return _VectorType(rows)(rows, types.int64), generate
+
+
+def _store(_context: Any, rows: Any, _index: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        addresses = _part_addresses(context, builder, rows, *args[:2])
+        for part, address in zip(cgutils.unpack_tuple(builder, args[2]), addresses, strict=True):
+            builder.store(part, address, align=2)
+
+    return types.none(rows, types.int64, vector), generate
+
+
+def _add_whole(_context: Any, total: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, each) for each in args), strict=True)
+        return cgutils.pack_array(builder, [builder.add(*pair) for pair in pairs])
+
+    return vector(total, vector), generate
+
+
+def _add_scaled(_context: Any, total: Any, _factor: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_FLOATS(None), args[1], ir.IntType(32)(0))
+        factors = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        pairs = zip(*(cgutils.unpack_tuple(builder, each) for each in args[::2]), strict=True)
+        sums = [builder.fadd(a, builder.fmul(factors, b, flags=_FUSED), flags=_FUSED) for a, b in pairs]
+        return cgutils.pack_array(builder, sums)
+
+    return vector(total, types.float32, vector), generate
+
+
+def _dot(_context: Any, left: Any, right: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        total, zero = _FLOATS(None), ir.FloatType()(0)
+        for a, b in zip(*(cgutils.unpack_tuple(builder, each) for each in args), strict=True):
+            total = builder.fadd(total, builder.fmul(a, b, flags=_FUSED), flags=_FUSED)
+        kind, name = ir.FunctionType(zero.type, [zero.type, _FLOATS]), f"llvm.vector.reduce.fadd.v{LANES}f32"
+        add_up = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(add_up, [zero, total], fastmath=["reassoc"])
+
+    return types.float32(left, right), generate
+
+
+def _nonzero_lanes(_context: Any, row: Any, _start: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        block = ir.VectorType(ir.IntType(row.dtype.bitwidth), LANES)
+        values = builder.load(_address(context, builder, row, args[0], args[1], block), align=1)
+        bits = builder.bitcast(builder.icmp_unsigned("!=", values, block(None)), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(row, types.int64), generate
+
+
+def _store_plainly(rows: Array, index: Index, vector: Vector) -> None:
+    rows[index].numbers[:] = vector
+
+
+def _nonzero_lanes_plainly(row: Array, start: int) -> int:
+    return sum(1 << lane for lane in range(LANES) if row[start + lane])
+
+
+load: Callable[[Array, Index], Vector] = native(intrinsic(_load), lambda rows, at: rows[at].numbers.copy())
+store: Callable[[Array, Index, Vector], None] = native(intrinsic(_store), _store_plainly)
+add_whole: Callable[[Vector, Vector], Vector] = native(intrinsic(_add_whole), np.add)  # of int16
+add_scaled: Callable[[Vector, float, Vector], Vector] = native(
+    intrinsic(_add_scaled), lambda total, factor, vector: total + factor * vector
+)
+dot: Callable[[Vector, Vector], float] = native(intrinsic(_dot), np.dot)
+nonzero_lanes: Callable[[Array, int], int] = native(intrinsic(_nonzero_lanes), _nonzero_lanes_plainly)

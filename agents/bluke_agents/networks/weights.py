@@ -1,0 +1,160 @@
+"""Weights files: safetensors, whose header gives the versions, the shape and the names of a user's parts."""
+
+import json
+import os
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from bluke_agents.networks.body import BodyMaker, load_body_maker, load_encoder
+from bluke_agents.networks.network import MAX_DEPTH, MAX_PLAYOUTS, MAX_WIDTH, Network, Shape, new_network
+from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
+from bluke_env import BlukeError, Encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS
+from bluke_env.engine.state import RULES_VERSION
+from bluke_env.errors import checked_flag, checked_integer
+from bluke_env.files import PathLike, user_path, write_whole
+
+WEIGHTS_FILE = "weights.safetensors"
+
+Header = dict[str, Any]
+Tensors = dict[str, Tensor]
+
+_VERSIONS = {"format_version": 1, "rules_version": RULES_VERSION}
+
+
+def versions_of(encoder: Encoder) -> Header:
+    return _VERSIONS | {"encoder": encoder.name, "encoder_version": encoder.version}
+
+
+def check_versions(found: Header, expected: Header = _VERSIONS) -> None:
+    for field, value in expected.items():
+        if field not in found:
+            raise BlukeError(f"it has no {field}, so Bluke did not write it")
+        if found[field] != value:
+            raise BlukeError(f"its {field} is {found[field]!r}, but this release reads {value!r}")
+
+
+def header_of(network: Network) -> Header:
+    traits = {"sees_scores": network.sees_scores, "temperature": network.temperature}
+    return versions_of(network.encoder) | asdict(network.shape) | traits | {"network": network.body_name}
+
+
+def tensors_of(module: nn.Module) -> Tensors:
+    """Every parameter and buffer, by the name that files give it. The built-in body's have no prefix."""
+    prefix = "body." if isinstance(module, Network) and module.body_name is None else ""
+    named = chain(module.named_parameters(), module.named_buffers())
+    return {name.removeprefix(prefix): tensor.detach() for name, tensor in named}
+
+
+def load_tensors(module: nn.Module, found: Tensors) -> None:
+    expected = tensors_of(module)
+    for name in sorted(found.keys() | expected.keys()):
+        if name not in found or name not in expected or found[name].shape != expected[name].shape:
+            stored, needed = (
+                list(each[name].shape) if name in each else "absent" for each in (found, expected)
+            )
+            raise BlukeError(f"tensor {name!r} does not fit the network: stored {stored}, needed {needed}")
+        # A buffer may be infinite from the start, as an attention mask is.
+        if not (found[name].isfinite() | expected[name].isinf().cpu()).all():
+            raise BlukeError(f"tensor {name!r} holds NaN or infinity")
+    for name, tensor in expected.items():
+        tensor.copy_(found[name])
+
+
+def save_weights(network: Network, path: PathLike, training: dict[str, Any]) -> None:
+    """`training` is kept in the header for the reader's information."""
+    metadata = {
+        key: json.dumps(value) for key, value in (header_of(network) | {"training": training}).items()
+    }
+    tensors = {
+        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors_of(network).items()
+    }
+    write_whole(path, safetensors.torch.save(tensors, metadata))
+
+
+def weights_file(source: PathLike) -> Path:
+    """The file that a run folder, a file name or a name such as `ppo` stands for."""
+    if isinstance(source, str) and (name := pinned(source.lower())) in SHIPPED_NETWORKS:
+        return Path(__file__).with_name(f"{name}.safetensors")
+    path = user_path(source)
+    path = path / WEIGHTS_FILE if os.path.isdir(path) else path  # noqa: PTH112 (`Path` raises for a long name)
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise BlukeError(f"there is no weights file at {path}")
+    return path
+
+
+def read_weights(source: PathLike) -> tuple[Header, Tensors]:
+    path = weights_file(source)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            is_ours = "format_version" in metadata
+            header = {key: json.loads(value) for key, value in metadata.items() if is_ours}
+            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, OSError, ValueError) as error:
+        raise BlukeError(f"{path} is damaged, or is not a safetensors file: {error}") from None
+
+
+def load_weights(source: PathLike, network: BodyMaker | str | None = None, encoder: Any = None) -> Network:
+    return network_from(str(weights_file(source)), *read_weights(source), network, encoder)
+
+
+def network_from(
+    source: str, header: Header, tensors: Tensors, network: BodyMaker | str | None, encoder: Any
+) -> Network:
+    """A header only names a user's network and encoder. They must be given again, so no file runs code."""
+    try:
+        check_versions(header)
+        shape = Shape(
+            width=checked_integer("width", header.get("width"), 1, MAX_WIDTH),
+            depth=checked_integer("depth", header.get("depth"), 1, MAX_DEPTH),
+            critic_width=checked_integer("critic_width", header.get("critic_width"), 1, MAX_WIDTH),
+            critic_playouts=checked_integer(
+                "critic_playouts", header.get("critic_playouts", 0), 0, MAX_PLAYOUTS
+            ),
+            relative_bids=checked_flag("relative_bids", header.get("relative_bids", False)),
+        )
+        made = new_network(shape, _encoder_for(header, encoder), _body_maker_for(header, network))
+        made.sees_scores = checked_flag("sees_scores", header.get("sees_scores"))
+        made.temperature = header.get("temperature", 0.0)
+        load_tensors(made, tensors)
+    except BlukeError as error:
+        raise BlukeError(f"{source}: {error}") from error.__cause__
+    return made
+
+
+def _body_maker_for(header: Header, given: BodyMaker | str | None) -> BodyMaker | None:
+    name = header.get("network")
+    if name is not None and given is None:
+        raise BlukeError(f"it needs the network {name!r}: {_how_to_give('network')}")
+    if name is None and given is not None:
+        raise BlukeError("it holds the built-in network, so it takes no other")
+    return load_body_maker(given)
+
+
+def _encoder_for(header: Header, given: Any) -> Encoder:
+    name, version = header.get("encoder"), header.get("encoder_version")
+    name = "slots-v0" if (name, version) == ("slots", 0) else name
+    if given is None and str(name) not in BUILT_IN_ENCODERS:
+        raise BlukeError(f"it needs the encoder {name!r}: {_how_to_give('encoder')}")
+    encoder = load_encoder(name if given is None else given)
+    if encoder.name != name:
+        raise BlukeError(f"its encoder is {name!r}, not {encoder.name!r}")
+    if encoder.version != version:
+        raise BlukeError(f"its encoder_version is {version!r}, but {name!r} has version {encoder.version}")
+    return encoder
+
+
+def _how_to_give(part: str) -> str:
+    return (
+        f"pass {part}=... in Python, add :{part}=MODULE:ATTRIBUTE to an agent spec, "
+        f"or give bluke train --{part} MODULE:ATTRIBUTE"
+    )

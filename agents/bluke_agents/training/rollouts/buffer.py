@@ -1,0 +1,57 @@
+"""The memory of a batch, kept from one update to the next."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bluke_agents.networks.decisions import Decisions, blank_choices
+from bluke_agents.networks.network import Network
+from bluke_agents.networks.open_hands import open_hands_size
+from bluke_agents.training.batch import Batch
+from bluke_env.engine.state import MAX_PLAYERS, Array
+
+
+class Buffer:
+    """Columns by name. The engine writes `host`, and the network reads `device`. On a CPU the two are one."""
+
+    def __init__(self, network: Network, capacity: int) -> None:
+        encoder, device = network.encoder, network.device
+        blank = {
+            "observations": np.zeros((0, *encoder.layout.shape), encoder.batch_dtype),
+            **dict(zip(Decisions._fields[1:], blank_choices(0), strict=True)),
+            **dict.fromkeys(("choices", "further_tricks", "following"), np.zeros(0, np.int64)),
+            **dict.fromkeys(("log_probabilities", "values", "outcomes", "lots"), np.zeros(0, np.float32)),
+            "open_hands": np.zeros((0, open_hands_size(network.shape.critic_playouts)), np.int8),
+            "holders": np.zeros((0, MAX_PLAYERS), np.int64),
+        }
+        self._staged = {
+            name: _room(like, capacity, pinned=device.type == "cuda") for name, like in blank.items()
+        }
+        self._is_on_host = device.type == "cpu"
+        self.host = {name: tensor.numpy() for name, tensor in self._staged.items()}
+        self.device = {name: tensor.to(device) for name, tensor in self._staged.items()}
+
+    def send(self, names: Iterable[str], rows: slice) -> list[Tensor]:
+        """Start moving these rows from the host, and return them as they will be on the device."""
+        if self._is_on_host:  # NumPy slices without letting go of Python's lock
+            return [torch.from_numpy(self.host[name][rows]) for name in names]
+        return [self.device[name][rows].copy_(self._staged[name][rows], non_blocking=True) for name in names]
+
+    def append(self, start: int, other: "Buffer", count: int) -> None:
+        """Copy the first `count` rows of another buffer to row `start`, on the device."""
+        for name, column in self.device.items():
+            column[start : start + count] = other.device[name][:count]
+        following = self.device["following"][start : start + count]
+        following.add_(following >= 0, alpha=start)
+
+    def batch(self, count: int) -> Batch:
+        decisions = Decisions(*(self.device[name][:count] for name in Decisions._fields))
+        return Batch(decisions, *(self.device[name][:count] for name in Batch._fields[1:]))
+
+
+def _room(like: Array, rows: int, pinned: bool) -> Tensor:
+    # NumPy's zeros take no memory until they are written.
+    tensor = torch.from_numpy(np.zeros((rows, *like.shape[1:]), like.dtype))
+    return tensor.pin_memory() if pinned else tensor

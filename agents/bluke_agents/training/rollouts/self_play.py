@@ -1,0 +1,94 @@
+"""A rank's tables, shared among its threads."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from bluke_agents.training.algorithms.base import Algorithm
+from bluke_agents.training.batch import Batch
+from bluke_agents.training.hardware import Hardware
+from bluke_agents.training.optimizer import Figures
+from bluke_agents.training.rollouts.base import Played, Rollout
+from bluke_agents.training.rollouts.compiled import CompiledRollout
+from bluke_agents.training.rollouts.curriculum import table_rules
+from bluke_agents.training.rollouts.league import League
+from bluke_agents.training.rollouts.stepped import SteppedRollout
+from bluke_env import BatchEnv
+from bluke_env.encoders import BUILT_IN_ENCODERS
+from bluke_env.engine.state import MAX_PLAYERS, Array
+from bluke_env.envs.tables import batch_seeds
+from bluke_env.envs.workers import Workers
+
+_LEAST_TABLES = 256  # that are worth a thread
+
+
+class SelfPlay:
+    """On a CPU, each thread plays its own tables with the network. A GPU is asked about all tables at
+    once, and the threads share the engine's work instead.
+    """
+
+    def __init__(self, algorithm: Algorithm, league: League, hardware: Hardware) -> None:
+        config, encoder, ranks = algorithm.config, algorithm.network.encoder, hardware.ranks
+        self._league, self._workers, self._config = league, hardware.workers, config
+        runs_python = league.runs_python or encoder.name not in BUILT_IN_ENCODERS
+        shares = 1 if runs_python else hardware.shares(config.tables, _LEAST_TABLES)
+        engine = Workers(1 if runs_python or hardware.device.type == "cpu" else hardware.threads)
+        # Each share begins at the start of the round of player counts.
+        rounds = config.tables // len(config.players)
+        starts = [rounds * share // shares * len(config.players) for share in range(shares)]
+        self._shares = [slice(*ends) for ends in pairwise([*starts, config.tables])]
+
+        seeds = batch_seeds(config.seed, config.tables * ranks.count)[ranks.rank * config.tables :]
+        most_choices = np.resize(config.players, config.tables) * max(config.hand_sizes)
+        rules, self.rollouts = table_rules(config), list[Rollout]()
+        kind = CompiledRollout if CompiledRollout.suits(algorithm, league) else SteppedRollout
+        for share in self._shares:
+            env = BatchEnv(
+                share.stop - share.start,
+                copy=False,
+                threads=engine.threads,
+                stagger=True,
+                skip_forced=True,
+                rules=rules[share],
+                encoder=encoder,
+                canonical_suits=True,
+            )
+            env.reset(seeds[share])
+            # The first buffer takes in the others.
+            room = int(most_choices[share if share.start else slice(None)].sum())
+            self.rollouts.append(kind(env, algorithm, hardware, engine, room))
+
+    def play(self, update: int, rng: np.random.Generator) -> tuple[Batch, Figures]:
+        """One hand at every table."""
+        rngs = rng.spawn(len(self.rollouts))
+
+        def play_share(share: slice) -> Played:
+            rollout = self.rollouts[share.start]
+            self._league.seat(rollout.seating, rollout.env.records, update)
+            return rollout.play_hands(rngs[share.start])
+
+        counts, bids, bids_made = zip(*self._workers.run(play_share, len(self.rollouts)), strict=True)
+        buffer = self.rollouts[0].buffer
+        for index, other in enumerate(self.rollouts[1:], 1):
+            buffer.append(sum(counts[:index]), other.buffer, counts[index])
+        return buffer.batch(sum(counts)), {
+            "batch_choices": sum(counts),
+            "mean_bid": float(np.concatenate(bids).mean()),
+            "bids_made": float(np.concatenate(bids_made).mean()),
+        }
+
+    def matches(self) -> Array:
+        """For each table, its match's seed, the hands played and the scores."""
+        parts = [rollout.env.records for rollout in self.rollouts]
+        return np.vstack(
+            [np.c_[each["seed"].view(np.int64), each["hand_index"], each["scores"]] for each in parts]
+        )
+
+    def take_up(self, matches: Array) -> None:
+        # A match that has only one-card hands left plays its last real hand again.
+        for rollout, share in zip(self.rollouts, self._shares, strict=True):
+            seeds, hands_played = (
+                matches[share, 0].view(np.uint64),
+                matches[share, 1].clip(max=self._config.last_hand_with_choice),
+            )
+            rollout.env.reset(seeds, hands_played=hands_played, scores=matches[share, -MAX_PLAYERS:])

@@ -1,0 +1,173 @@
+"""The files of a run."""
+
+import contextlib
+import io
+import itertools
+import json
+import os
+import pickle
+import time
+import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import filelock
+import torch
+
+from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation
+from bluke_agents.networks.weights import WEIGHTS_FILE, check_versions
+from bluke_env import BlukeError
+from bluke_env.files import PathLike, open_text, partial_path, user_path, write_whole, writing_to
+from bluke_env.engine.state import RULES_VERSION
+
+Row = dict[str, float]
+
+RUNS = Path("runs")
+METRICS_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+
+_IMPLIED_BY_VERSION_1 = {
+    "encoder": "slots-v0",
+    "critic_playouts": 0,
+    "relative_bids": False,
+    "studied_share": 1.0,
+    "lopsided_deals": 0.0,
+}
+_IMPLIED_IF_ABSENT = {"bid_forecast_factor": 1.0}
+
+
+class RunFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = path = user_path(path)
+        if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
+            raise BlukeError(f"the name {path} is not UTF-8, which TensorBoard needs: choose another")
+        self.config = path / "config.toml"
+        self.checkpoint = path / "checkpoint.pt"
+        self.weights = path / WEIGHTS_FILE
+        self.best_weights = path / "best.safetensors"
+        self.metrics = path / "metrics.jsonl"
+        self.curve = path / "curve.png"
+        self.evaluation = path / "evaluation.json"
+        self.tensorboard = path / "tensorboard"
+        self._lock = path / ".lock"
+
+    def check_unused(self) -> None:
+        if self.checkpoint.exists():
+            raise BlukeError(
+                f"{self.path} already holds a run: continue it with --resume, or choose another --out"
+            )
+        left_by_a_kill = {self._lock, partial_path(self.checkpoint)}
+        if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - left_by_a_kill):
+            raise BlukeError(f"{self.path} exists and is not an empty folder: choose another --out")
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Make the folder, and keep any other run out of it."""
+        lock = filelock.FileLock(self._lock, timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise BlukeError(f"another process is training in {self.path}") from None
+        except OSError as error:
+            raise BlukeError(f"cannot write to {self.path}: {error.strerror}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def save_checkpoint(self, state: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        torch.save(state, content)
+        write_whole(self.checkpoint, content.getvalue())
+
+    def load_checkpoint(self) -> dict[str, Any]:
+        if not self.checkpoint.is_file():
+            raise BlukeError(f"there is no run to resume in {self.path}: it has no {self.checkpoint.name}")
+        try:
+            # torch.load does not compare the archive's checksums.
+            with zipfile.ZipFile(self.checkpoint) as archive:
+                if archive.testzip() is not None:
+                    raise zipfile.BadZipFile
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            state = _migrated(state) if isinstance(state, dict) else {}
+            check_versions(state, {"format_version": CHECKPOINT_FORMAT, "rules_version": RULES_VERSION})
+            state["config"] = _IMPLIED_IF_ABSENT | state["config"]
+        except BlukeError as error:
+            raise BlukeError(f"{self.checkpoint}: {error}") from None
+        except (
+            zipfile.BadZipFile,
+            pickle.UnpicklingError,
+            RuntimeError,
+            ValueError,
+            EOFError,
+            OSError,
+            KeyError,
+        ):
+            raise BlukeError(
+                f"{self.checkpoint} is damaged or is not a checkpoint; "
+                f"--init {self.weights} starts a new run from the run's weights"
+            ) from None
+        return state
+
+    def save_evaluations(self, results: list[Evaluation]) -> None:
+        content = {"format_version": EVALUATION_FORMAT, "evaluations": [asdict(each) for each in results]}
+        write_whole(self.evaluation, json.dumps(content, indent=2))
+
+    def append_metrics(self, rows: list[Row]) -> None:
+        """All of them or, after a fault, none."""
+        text = "".join(json.dumps({"format_version": METRICS_FORMAT} | row) + "\n" for row in rows)
+        with writing_to(self.metrics):
+            size = self.metrics.stat().st_size if self.metrics.exists() else 0
+            try:
+                with self.metrics.open("a", encoding="utf-8") as file:
+                    file.write(text)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    os.truncate(self.metrics, size)
+                raise
+
+    def read_metrics(self) -> Iterator[Row]:
+        if self.metrics.exists():
+            with open_text(self.metrics) as file:
+                for line in file:
+                    with contextlib.suppress(ValueError):  # a kill can cut a line short
+                        yield json.loads(line)
+
+    def drop_metrics_after(self, update: int) -> None:
+        """Forget the updates that were logged after the checkpoint: they are about to be made again."""
+        rows = (row for row in self.read_metrics() if row["update"] <= update)
+        write_whole(self.metrics, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def _migrated(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had room for one network and one algorithm."""
+    if checkpoint.get("format_version") != 1:
+        return checkpoint
+    trainer = dict(checkpoint["trainer"])
+    adam, muon = trainer["optimizers"]
+    trainer["modules"] = {"network": trainer.pop("network")}
+    trainer["optimizers"], trainer["algorithm"] = {"optimizer": {"adam": adam, "muon": muon}}, [{}]
+    config = checkpoint["config"] | _IMPLIED_BY_VERSION_1
+    return checkpoint | {
+        "format_version": 2,
+        "trainer": trainer,
+        "config": config,
+        "encoder": config["encoder"],
+    }
+
+
+def new_run_path(name: str) -> Path:
+    """Runs that begin within a second, as in a sweep, are numbered."""
+    path = RUNS / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
+
+
+def latest_run_path() -> Path:
+    checkpoints = list(RUNS.glob("*/checkpoint.pt"))
+    if not checkpoints:
+        raise BlukeError(f"there is no run to resume under {RUNS}/: name its folder with --out")
+    return max(checkpoints, key=lambda path: path.stat().st_mtime).parent
