@@ -18,7 +18,8 @@ from bluke_env.text.notation import action_name
 from bluke_env.text.spellings import parse_action
 from bluke_env.view import PlayerView
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
+"""The release, which `bluke --version` prints."""
 
 __all__ = [
     "BatchEnv",
@@ -47,12 +48,20 @@ __all__ = [
 
 
 def env(render_mode: str | None = None, **options: Any) -> BlukeEnv:
-    """The PettingZoo AEC environment."""
+    """The PettingZoo AEC environment: one match, a seat at a time.
+
+    `render_mode` is `"ansi"`, `"human"` or `"rgb_array"`. `options` are the fields of `Rules`, and `reward`,
+    `encoder`, `canonical_suits`, `on_illegal` and `render_seat`.
+    """
     return BlukeEnv(render_mode, **options)
 
 
 def parallel_env(render_mode: str | None = None, **options: Any) -> BlukeParallelEnv:
-    """The PettingZoo parallel environment, in which only the seat to act is heard."""
+    """The PettingZoo parallel environment, in which only the seat to act is heard.
+
+    It takes the options of `env`, but `on_illegal` is `"substitute"` by default. `for_tensors=True` suits
+    libraries that make a tensor of every info and sample an action for every agent.
+    """
     return BlukeParallelEnv(render_mode, **options)
 
 
@@ -65,7 +74,10 @@ def rllib_env(config: dict[str, Any] | None = None) -> Any:
 
 
 def openspiel_game(**parameters: Any) -> Any:
-    """One hand as an OpenSpiel game. Calling this also registers it with `pyspiel` as `bluke`."""
+    """One hand as an OpenSpiel game. Calling this also registers it with `pyspiel` as `bluke`.
+
+    `parameters` are `num_players`, `hand_size`, `ranks_per_suit`, `set_penalty` and `bluke_lead`.
+    """
     import_extra("pyspiel", "openspiel")
     from bluke_env.envs.openspiel import load_game
 

@@ -23,7 +23,12 @@ _PHASES: tuple[Phase, ...] = ("cut", "bid", "play", "over", "over")
 
 @dataclass(frozen=True, slots=True)
 class PlayerView:
-    """All that a seat may know and nothing else, in plain ids. Sequences run by absolute seat."""
+    """All that a seat may know and nothing else, in plain ids. Sequences run by absolute seat.
+
+    `hand_index` counts from 0. `hand` and `legal_actions` ascend, and a waiting seat has no legal actions.
+    `plays` holds this hand's `(seat, card)` pairs. A bid is `None` until it is made, `turned_card` until the
+    cut, and `trump` also for a turned Bluke.
+    """
 
     seat: int
     rules: Rules

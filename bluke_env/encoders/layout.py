@@ -26,11 +26,12 @@ class Field:
 
     @property
     def size(self) -> int:
+        """How many values it has."""
         return math.prod(self.shape)
 
 
 class Layout:
-    """Fields laid end to end, as a flat vector or folded into `shape`."""
+    """Fields laid end to end, as a flat vector or folded into `shape`. `size` counts their values."""
 
     def __init__(self, *fields: Field, shape: tuple[int, ...] | None = None) -> None:
         self.fields = fields
@@ -54,6 +55,7 @@ class Layout:
         return kind(*values)
 
     def space(self, dtype: Any = np.float32) -> Box:
+        """The observation space, with each field's own bounds."""
         sizes = [field.size for field in self.fields]
         low = np.repeat([field.low for field in self.fields], sizes).astype(dtype)
         high = np.repeat([field.high for field in self.fields], sizes).astype(dtype)
@@ -69,6 +71,7 @@ class Layout:
         }
 
     def markdown(self) -> str:
+        """A table of the fields, with their offsets, shapes and meanings."""
         rows = (
             f"| `{field.name}` | {start} | {' × '.join(map(str, field.shape))} | {field.doc} |"
             for field, start in zip(self.fields, self._starts, strict=True)
