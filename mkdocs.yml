@@ -34,7 +34,12 @@ plugins:
           paths: [., agents]
           options:
             extensions: ["docs/site_hooks.py:Idioms"]
-            filters: ["!^_", "^__version__$"]
+            filters:
+              - "!^_"
+              - "^__version__$"
+              # What only the seating of agents needs.
+              - "!^(act_batch|policy|hint|caveat|start|finish|expect|batch_size|compiled_network|note_rules)$"
+              - "!^(is_slow|is_costly|runs_python|has_policy|remembers|plays_in_turn|used_side_losses)$"
             heading_level: 2
             inherited_members: true
             members_order: [__all__, source]

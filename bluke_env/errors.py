@@ -1,11 +1,10 @@
 """The errors that bad input raises, and the checks that several entry points share."""
 
-import contextlib
 import difflib
 import importlib
 import operator
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -91,17 +90,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(_how_to_install(error, extra)) from None
-
-
-@contextlib.contextmanager
-def exit_without(extra: str) -> Iterator[None]:
-    """For scripts: if the imports inside fail, stop with that same line."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise SystemExit(_how_to_install(error, extra)) from None
-
-
-def _how_to_install(error: ImportError, extra: str) -> str:
-    return f'{error.name or extra} is not installed: run pip install ".[{extra}]" in the Bluke checkout'
+        advice = f'run pip install ".[{extra}]" in the Bluke checkout'
+        raise MissingExtraError(f"{error.name or extra} is not installed: {advice}") from None

@@ -95,10 +95,12 @@ class Game:
 
     @property
     def is_over(self) -> bool:
+        """Whether the last hand has been played."""
         return self._to_act is None
 
     @property
     def legal_actions(self) -> tuple[int, ...]:
+        """Those of the seat to act, in rising order."""
         return legal_actions_at(self._tables)
 
     @property
@@ -108,11 +110,13 @@ class Game:
 
     @property
     def scores(self) -> tuple[int, ...]:
+        """Each seat's total over the finished hands."""
         sheet = self._written_sheet()
         return sheet[-1].totals if sheet else (0,) * self.rules.num_players
 
     @property
     def score_sheet(self) -> tuple[HandResult, ...]:
+        """A line for each finished hand."""
         return tuple(self._written_sheet())
 
     @property
@@ -130,6 +134,7 @@ class Game:
         return tuple(filter(None, rounds))
 
     def view(self, seat: int) -> PlayerView:
+        """All that a seat may know."""
         return view_of(self._tables, self._checked_seat(seat), self.rules)
 
     def apply(self, action: int) -> HandResult | None:

@@ -10,19 +10,20 @@ from typing import Any
 import tyro
 
 import bluke_env
-from bluke_env.errors import exit_without
 
 # Ray reads these when it is imported. They keep it from starting itself or probing the network.
 os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
 os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
 
-with exit_without("rllib"):
+try:
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
     from ray.rllib.core.rl_module.rl_module import RLModuleSpec
     from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
     from ray.rllib.examples.rl_modules.classes.action_masking_rlm import ActionMaskingTorchRLModule
     from ray.tune.registry import register_env
+except ModuleNotFoundError as error:
+    raise SystemExit(f'{error.name} is not installed: run pip install ".[rllib]"') from None
 
 
 def ppo_config() -> PPOConfig:

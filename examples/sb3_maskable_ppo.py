@@ -11,11 +11,12 @@ import gymnasium
 import tyro
 
 from bluke_agents import FunctionAgent
-from bluke_env.errors import exit_without
 
-with exit_without("sb3"):
+try:
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.env_util import make_vec_env
+except ModuleNotFoundError as error:
+    raise SystemExit(f'{error.name} is not installed: run pip install ".[sb3]"') from None
 
 MODEL_FILE = "maskable_ppo.zip"
 

@@ -11,9 +11,7 @@ from typing import Any
 import gymnasium
 import tyro
 
-from bluke_env.errors import exit_without
-
-with exit_without("tianshou"):
+try:
     from tianshou.algorithm import DQN
     from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
     from tianshou.algorithm.optim import AdamOptimizerFactory
@@ -21,6 +19,8 @@ with exit_without("tianshou"):
     from tianshou.env import DummyVectorEnv
     from tianshou.trainer import OffPolicyTrainerParams
     from tianshou.utils.net.common import Net
+except ModuleNotFoundError as error:
+    raise SystemExit(f'{error.name} is not installed: run pip install ".[tianshou]"') from None
 
 TABLES = 8
 

@@ -8,14 +8,15 @@ import torch
 import tyro
 
 import bluke_env
-from bluke_env.errors import exit_without
 
-with exit_without("torchrl"):
+try:
     from tensordict import TensorDictBase
     from tensordict.nn import TensorDictModule
     from torchrl.envs import PettingZooWrapper
     from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
     from torchrl.objectives import ClipPPOLoss
+except ModuleNotFoundError as error:
+    raise SystemExit(f'{error.name} is not installed: run pip install ".[torchrl]"') from None
 
 OBSERVATION = ("observation", "observation")
 POINTS_PER_UNIT = 20

@@ -98,3 +98,21 @@ def stalling(view):
     """Names its process in a file, and waits."""
     Path(f"stalled-{os.getpid()}").touch()
     time.sleep(600)
+
+
+class Forgetful:
+    """Stores its hand when it bids, and has no `new_match`."""
+
+    hand, plays = (), 0
+
+    def act(self, view):
+        if view.phase == "bid":
+            self.hand = view.hand
+        elif view.phase == "play":
+            played = [card for seat, card in view.plays if seat == view.seat]
+            assert sorted([*view.hand, *played]) == sorted(self.hand), "another seat's or match's hand"
+            self.plays += 1
+        return view.legal_actions[0]
+
+
+forgetful = Forgetful()

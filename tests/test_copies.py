@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.lib import recfunctions
 
 import bluke_agents
 import bluke_env
@@ -16,6 +17,8 @@ from bluke_agents import FunctionAgent, PolicyAgent, TextAgent, evaluate, make_a
 from bluke_agents.training.algorithms.ppo import Ppo
 from bluke_env import BatchEnv, Game, Record
 from bluke_env.encoders import BUILT_IN_ENCODERS
+from bluke_env.engine.state import TABLE
+from bluke_env.view import table_of
 from helpers import play, positions, stacked
 from properties import any_rules, seeded, seeds
 
@@ -147,4 +150,16 @@ def test_an_algorithm_its_batch_and_the_finished_run(tmp_path):
     view = stacked(["AS KS", "LB 2H"], "2C").view(0)
     for twin in (copy.deepcopy(run), repickled(run)):
         assert (twin.folder, len(twin.metrics)) == (run.folder, len(run.metrics))
-        assert twin.agent.advise(view) == run.agent.advise(view)
+        assert twin.agent.hint(table_of(view)) == run.agent.hint(table_of(view))
+
+
+def test_a_game_pickled_with_its_table_laid_out_otherwise_goes_on():
+    game = stacked(["AS KS", "LB 2H"], "2C")
+    state = dict(game.clone().__getstate__())
+    fields = [(name, np.int64 if name == "seat" else TABLE[name]) for name in TABLE.names[-2::-1]]
+    state["_tables"] = recfunctions.require_fields(state["_tables"], np.dtype(fields))
+    twin = object.__new__(bluke_env.Game)
+    twin.__setstate__(state)
+    while not game.is_over:
+        assert twin.view(twin.to_act) == game.view(game.to_act)
+        assert twin.apply(game.legal_actions[0]) == game.apply(game.legal_actions[0])

@@ -58,7 +58,9 @@ def test_every_example_has_a_check_and_every_check_an_example():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_does_what_its_page_says(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    code = EXAMPLES[name].replace("minutes=2", BRIEF_RUN).replace("deals=500", "deals=4")
+    monkeypatch.setattr("bluke_agents.analysis.exploit._HANDS", 200)
+    code = EXAMPLES[name].replace("minutes=2", "minutes=60" if name.startswith("exploit") else BRIEF_RUN)
+    code = code.replace("deals=500", "deals=4")
     variables = {"__name__": "example"}
     exec(compile(code, name, "exec"), variables)
     CHECKS[name](SimpleNamespace(**variables), capsys.readouterr().out.splitlines())
@@ -119,7 +121,7 @@ def the_model_plays_its_likeliest_legal_action(example, lines):
 
 @checks("agents.md: Agents with memory")
 def wary_bids_2_until_its_score_falls(example, lines):
-    game, seats = Game(seed=0), [example.Wary().new_match(seat) for seat in range(4)]
+    game, seats = Game(seed=0), [example.Wary() for _ in range(4)]
     while not game.is_over:
         game.apply(seats[game.to_act].act(game.view(game.to_act)))
     for seat in range(4):
@@ -127,6 +129,14 @@ def wary_bids_2_until_its_score_falls(example, lines):
         for hand in game.score_sheet:
             assert hand.bids[seat] == (2 if hand.number <= first_set and hand.hand_size > 1 else 1)
     assert float(lines[0]) > 0
+
+
+@checks("exploit.md: Exploitability")
+def the_best_response_is_one_of_those_tried(example, lines):
+    found = example.found
+    assert lines[0].startswith(f"{found.best} {found.gain}")
+    assert (found.measured, found.deals) == (True, 4)
+    assert list(ast.literal_eval(lines[1])) == ["ppo", "bids", "search"]
 
 
 @checks("agents.md: Language models")

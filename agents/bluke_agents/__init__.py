@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from bluke_agents.arena.evaluation import Evaluation, evaluate
+from bluke_agents.arena.benchmark import benchmark
+from bluke_agents.arena.evaluation import Comparison, compare, evaluate
 from bluke_agents.arena.exploitability import exploitability
-from bluke_agents.players.base import Agent, AgentError
+from bluke_agents.arena.scoresheet import Difference, Evaluation
+from bluke_agents.arena.tournament import tournament
+from bluke_agents.players.base import Agent
+from bluke_agents.players.faults import AgentError
 from bluke_agents.players.models import FunctionAgent, PolicyAgent
 from bluke_agents.players.seating import batch_actions
 from bluke_agents.players.specs import make_agent
@@ -16,27 +20,36 @@ from bluke_env import __version__
 from bluke_env.engine.state import RULES_VERSION
 
 if TYPE_CHECKING:
+    from bluke_agents.analysis.exploit import Exploit, Response, exploit
     from bluke_agents.players.network_agent import NetworkAgent
     from bluke_agents.training.algorithms.base import Algorithm
     from bluke_agents.training.batch import Batch
-    from bluke_agents.training.run import Run, train
+    from bluke_agents.training.trainer import Run, train
 
 __all__ = [
     "Agent",
     "AgentError",
     "Algorithm",
     "Batch",
+    "Comparison",
+    "Difference",
     "Evaluation",
+    "Exploit",
     "FunctionAgent",
     "NetworkAgent",
     "PolicyAgent",
+    "Response",
     "Run",
     "TextAgent",
     "__version__",
     "batch_actions",
+    "benchmark",
+    "compare",
     "evaluate",
+    "exploit",
     "exploitability",
     "make_agent",
+    "tournament",
     "train",
 ]
 
@@ -44,9 +57,12 @@ __all__ = [
 _WITH_TORCH = {
     "Algorithm": "training.algorithms.base",
     "Batch": "training.batch",
+    "Exploit": "analysis.exploit",
+    "Response": "analysis.exploit",
+    "exploit": "analysis.exploit",
     "NetworkAgent": "players.network_agent",
-    "Run": "training.run",
-    "train": "training.run",
+    "Run": "training.trainer",
+    "train": "training.trainer",
 }
 
 

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
+from bluke_env.errors import BlukeError
+
 PATIENCE_SECONDS = 5.0
 
 
@@ -99,3 +101,13 @@ def uninterrupted() -> Iterator[None]:
         yield
     if interrupts.came:
         raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def keeping_partial(result: Callable[[], Any]) -> Iterator[None]:
+    """Give a refusal, an agent's error or Ctrl-C what was finished before it, as `partial`."""
+    try:
+        yield
+    except (BlukeError, KeyboardInterrupt) as stop:
+        vars(stop)["partial"] = result()
+        raise

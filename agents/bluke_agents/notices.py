@@ -20,10 +20,9 @@ def warn(message: str) -> None:
     print(f"bluke: warning: {harmless(message)}", file=sys.stderr, flush=True)
 
 
-def note_other_rules(agent: Any, rules: Rules) -> None:
-    """Say, once for each file, that an agent's weights were not trained on this deck or these options."""
-    path = getattr(agent, "weights_file", None)
-    if not isinstance(path, Path) or path in noticed:
+def note_other_rules(path: Path | None, rules: Rules) -> None:
+    """Say, once for each file, that some weights were not trained on this deck or these options."""
+    if path is None or path in noticed:
         return
     training = _training_of(path)
     others = [key for key in _LEARNED_OPTIONS if training.get(key) not in (None, getattr(rules, key))]

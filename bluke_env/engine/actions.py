@@ -12,6 +12,7 @@ NUM_ACTIONS = 69
 
 @inlined
 def bid_action(bid: Any) -> Any:
+    """The action that bids this many tricks."""
     return FIRST_BID + bid - 1
 
 

@@ -67,16 +67,19 @@ def unsigned(index: int) -> Any:
 
 @compiled
 def count(bits: int) -> int:
+    """How many members a set has."""
     return _ones(bits)
 
 
 @compiled
 def lowest(bits: int) -> int:
+    """The lowest member of a set."""
     return count(~bits & (bits - 1))
 
 
 @compiled
 def highest(bits: int) -> int:
+    """The highest member of a set."""
     return 63 - _leading_zeros(bits)
 
 

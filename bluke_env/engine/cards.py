@@ -19,6 +19,7 @@ ALL_CARDS = SUITED_CARDS | BLUKES
 
 @inlined
 def suit_of(card: int) -> int:
+    """0 to 3, or 4 for a Bluke."""
     return card * 79 >> 10  # `card // NUM_RANKS` for any action, in a third of the time
 
 

@@ -16,6 +16,7 @@ from bluke_env.engine.tricks import play_card, playable_cards
 
 @compiled
 def first_action(table: Table) -> int:
+    """The action that bit 0 of `legal_choices` stands for."""
     if table.phase == PLAYING:
         return 0
     return FIRST_BID if table.phase == BIDDING else TAP
@@ -23,6 +24,7 @@ def first_action(table: Table) -> int:
 
 @compiled
 def legal_choices(table: Table) -> int:
+    """The legal actions as a set, counted from `first_action`."""
     if table.phase == PLAYING:
         return playable_cards(table, table.hands[unsigned(table.seat)])
     if table.phase == BIDDING:
@@ -38,6 +40,7 @@ def is_legal(table: Table, action: int) -> bool:
 
 @compiled
 def lowest_legal_action(table: Table) -> int:
+    """The only one, where the move is forced."""
     return first_action(table) + lowest(legal_choices(table))
 
 

@@ -1,9 +1,8 @@
 """What each seat is paid when a hand ends."""
 
-from bluke_env.engine.deal import next_hand
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.scoring import hand_margin, hand_points, win_share
-from bluke_env.engine.state import HAND_OVER, MATCH_OVER, Array, Table, TableArray
+from bluke_env.engine.state import Array, Table, TableArray
 
 REWARDS = ("points", "margin", "win")
 POINTS, MARGIN, WIN = range(len(REWARDS))
@@ -24,13 +23,3 @@ def pay_hand(tables: TableArray, row: int, kind: int, rewards: Array) -> None:
     """Add the finished hand's rewards to `rewards[row, seat]`."""
     for seat in range(tables[row].players):
         rewards[row, seat] += hand_reward(tables[row], seat, kind)
-
-
-@compiled
-def pay_and_deal(tables: TableArray, kind: int, rewards: Array, done: Array) -> None:
-    """Move every table with a finished hand on, adding to `rewards` and setting `done`."""
-    for row in range(len(tables)):
-        if tables[row].phase == HAND_OVER:
-            pay_hand(tables, row, kind, rewards)
-            next_hand(tables[row])
-        done[row] = tables[row].phase == MATCH_OVER

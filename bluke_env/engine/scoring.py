@@ -23,6 +23,7 @@ def points(bid: int, taken: int, shortfall_penalty: bool) -> int:
 
 @compiled
 def hand_points(table: Table, seat: int) -> int:
+    """A seat's points for the finished hand."""
     return points(table.bids[seat], table.tricks[seat], table.shortfall_penalty)
 
 

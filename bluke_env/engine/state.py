@@ -14,8 +14,8 @@ MAX_HAND_SIZE = 13
 MAX_PLAYS = MAX_PLAYERS * MAX_HAND_SIZE
 MAX_HANDS = 400
 
-# Phases. A table rests in HAND_OVER, with the finished hand still in view, until `next_hand`.
 CUTTING, BIDDING, PLAYING, HAND_OVER, MATCH_OVER = range(5)
+"""A phase. A table rests in `HAND_OVER`, with the finished hand still in view, until the next deal."""
 
 NO_BID = 0
 
@@ -63,6 +63,7 @@ _FIELDS = [
 ]
 
 TABLE = np.dtype((np.record, _FIELDS), align=True)
+"""The NumPy type of one table. Compiled code reads its fields as attributes."""
 
 Table: TypeAlias = Any  # one record; Numba reads its fields as attributes
 TableArray: TypeAlias = NDArray[Any]

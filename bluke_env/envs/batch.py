@@ -1,8 +1,7 @@
 """Many tables that step together, at the speed of compiled code."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from bluke_env.encoders.writing import fill_masks, fill_turns
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.batch import fill_random_actions, fill_seats
 from bluke_env.engine.memory import new_stage
+from bluke_env.engine.rewards import REWARDS
 from bluke_env.engine.rng import next_match_seed
 from bluke_env.engine.state import Array, TableArray
 from bluke_env.engine.stepping import Ledger, follow_moves, make_moves, play_to_first_choice
@@ -27,7 +27,7 @@ from bluke_env.envs.batch_checks import (
     checked_seats,
 )
 from bluke_env.envs.options import parse_options
-from bluke_env.envs.tables import MAX_TABLES, MatchLog, Tables, batch_seeds
+from bluke_env.envs.tables import MAX_TABLES, MatchLog, Tables, batch_seeds, concealed
 from bluke_env.envs.workers import MAX_THREADS, Workers
 from bluke_env.errors import MAX_SEED, BlukeError, checked_flag, checked_integer, checked_seed
 from bluke_env.game import Game
@@ -52,9 +52,9 @@ class BatchStep:
     rewards: Array
     done: Array
     info: dict[str, Array]
-    hand_done: Array = field(default_factory=partial(np.zeros, 0, np.bool_))
-    bids: Array = field(default_factory=partial(np.zeros, 0, np.int8))
-    tricks: Array = field(default_factory=partial(np.zeros, 0, np.int8))
+    hand_done: Array
+    bids: Array
+    tricks: Array
 
 
 class BatchEnv:
@@ -95,10 +95,11 @@ class BatchEnv:
         self._restarts = checked_flag("autoreset", autoreset)
         self._workers = Workers(checked_integer("threads", threads, 1, MAX_THREADS))
         self._finished: list[MatchLog] | None = [] if checked_flag("keep_games", keep_games) else None
-        self._tables = Tables(rules, self.num_envs, self._options.reward, log=keep_games)
+        self._tables = Tables(rules, self.num_envs, log=keep_games)
+        self._reward_kind = REWARDS.index(self._options.reward)
         self._opening_hands = np.array([self._count_opening_hands(each) for each in rules])
         self._checker = ActionChecker(self._tables, self._options, self._workers)
-        self._ledger = Ledger.blank(*self._tables.rewards.shape)
+        self._ledger = Ledger.blank(self.num_envs, max(each.num_players for each in rules))
         self._encoded = np.empty((self.num_envs, *self.encoder.layout.shape), self.encoder.batch_dtype)
         self._masks = np.empty((self.num_envs, NUM_ACTIONS), np.int8)
         self._seats = np.empty(self.num_envs, np.int64)
@@ -229,7 +230,7 @@ class BatchEnv:
 
     def concealed(self, rows: Any = None) -> TableArray:
         """A copy of each record with only what its seat to act may know, as compiled agents take them."""
-        return self._tables.views(self._rows(rows))
+        return concealed(self._tables.records, self._rows(rows))
 
     def finished_games(self) -> list[Game]:
         """The matches ended since the last call, in order, but for any redealt or taken up midway."""
@@ -290,7 +291,7 @@ class BatchEnv:
         tables, ledger = self._tables, self._ledger
         if not (make_moves(tables.records, rows, actions, tables.log) or self._skips_forced):
             return
-        if follow_moves(tables.records, rows, tables.reward_kind, self._skips_forced, ledger, tables.log):
+        if follow_moves(tables.records, rows, self._reward_kind, self._skips_forced, ledger, tables.log):
             ended = rows[ledger.done[rows]]
             if self._finished is not None:
                 finished.update({row: tables.match_log(row) for row in ended[tables.whole[ended]].tolist()})
@@ -301,7 +302,7 @@ class BatchEnv:
     def _open_matches(self, rows: Array) -> None:
         if self._skips_forced:
             tables = self._tables
-            play_to_first_choice(tables.records, rows, tables.reward_kind, self._ledger.owed, tables.log)
+            play_to_first_choice(tables.records, rows, self._reward_kind, self._ledger.owed, tables.log)
 
     def _observe(self, block: slice) -> None:
         records, canonical = self._tables.records, self.canonical_suits

@@ -1,4 +1,4 @@
-"""Many matches side by side, checked but without observations: the core of `BatchEnv` and the arena."""
+"""Many matches side by side, without observations: the core of `BatchEnv` and the arena."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,22 +7,18 @@ from typing import Any
 import numpy as np
 
 from bluke_env.engine.batch import (
-    apply_actions,
     copy_views,
     deal_decks,
-    first_illegal,
     skip_hands,
     start_matches,
     start_next_matches,
 )
 from bluke_env.engine.memory import aligned_tables
-from bluke_env.engine.rewards import REWARDS, pay_and_deal
 from bluke_env.engine.rng import DERIVED_BIT, EVALUATION_STREAM, TABLES_STREAM, fill_substreams
 from bluke_env.engine.state import MATCH_OVER, TABLE, Array, TableArray
 from bluke_env.errors import BlukeError, IllegalActionError, checked_integer
-from bluke_env.game import Game, illegal_action
+from bluke_env.game import Game
 from bluke_env.rules import Rules, blank_table
-from bluke_env.view import legal_actions_at
 
 MAX_TABLES = 2**22
 
@@ -61,11 +57,10 @@ def _substreams(seed: int, stream: int, count: int) -> Array:
 class Tables:
     """`count` tables, which take the given rules in turn. Methods take `rows`, an int64 array of tables.
 
-    A table whose hand has ended waits for `settle`, and one whose match has ended for `start` or
-    `start_next`, so the caller can read either result from `records`.
+    `engine.stepping` makes the moves. A table whose match has ended waits for `start` or `start_next`.
     """
 
-    def __init__(self, rules: Sequence[Rules], count: int, reward: str = "points", log: bool = False) -> None:
+    def __init__(self, rules: Sequence[Rules], count: int, log: bool = False) -> None:
         count = checked_integer("the number of tables", count, 1, MAX_TABLES)
         self.rules = tuple(rules)
         self.records: TableArray = aligned_tables(count)
@@ -73,9 +68,6 @@ class Tables:
             self.records[index :: len(self.rules)] = blank_table(each)
         self.records["phase"] = MATCH_OVER
         self.all_rows = np.arange(count, dtype=np.int64)
-        self.rewards = np.zeros((count, max(each.num_players for each in self.rules)), np.float32)
-        self.done = np.zeros(count, np.bool_)
-        self.reward_kind = REWARDS.index(reward)
         self.log = np.zeros((count, max(each.num_moves for each in self.rules) if log else 0), np.int8)
         self.matches_begun = np.zeros(count, np.int64)
         self.whole = np.ones(count, np.bool_)  # whether each match follows from its seed and moves alone
@@ -110,28 +102,6 @@ class Tables:
         deal_decks(self.records, rows, decks)
         self.whole[rows] = False
 
-    def views(self, rows: Array) -> TableArray:
-        """A copy of each table with only what its seat to act may know."""
-        views = np.empty(len(rows), TABLE)
-        copy_views(self.records, rows, views)
-        return views
-
-    def play(self, rows: Array, actions: Any) -> None:
-        """Make one move at each of `rows`, or none at all if any is illegal."""
-        actions = checked_actions(actions, len(rows))
-        if (index := first_illegal(self.records, rows, actions)) >= 0:
-            table = self.records[rows[index] :]
-            raise illegal_action(
-                table["seat"][0], actions[index], legal_actions_at(table), f"table {rows[index]}: "
-            )
-        if self.log.size:
-            self.log[rows, self.records["move_count"][rows]] = actions
-        apply_actions(self.records, rows, actions)
-
-    def settle(self) -> None:
-        """Add each finished hand to `rewards` and deal the next. `done` marks the finished matches."""
-        pay_and_deal(self.records, self.reward_kind, self.rewards, self.done)
-
     def match_log(self, row: int) -> MatchLog:
         """The match at a table so far."""
         if not self.log.size:
@@ -139,6 +109,13 @@ class Tables:
         table = self.records[row]
         actions = tuple(self.log[row, : table["move_count"]].tolist())
         return MatchLog(self.rules[row % len(self.rules)], int(table["seed"]), actions)
+
+
+def concealed(tables: TableArray, rows: Array) -> TableArray:
+    """A copy of each of those tables with only what its seat to act may know."""
+    positions = np.empty(len(rows), TABLE)
+    copy_views(tables, rows, positions)
+    return positions
 
 
 def checked_actions(actions: Any, count: int) -> Array:

@@ -7,7 +7,8 @@ from scipy.stats import chisquare
 from bluke_agents import FunctionAgent, evaluate, make_agent
 from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError, Game, Rules, parse_action
-from bluke_env.envs.tables import Tables, batch_seeds
+from bluke_env.engine.batch import apply_actions
+from bluke_env.envs.tables import Tables, batch_seeds, concealed
 from bluke_env.game import tables_of
 from helpers import EVERY_VARIANT, play, positions, stacked
 
@@ -41,7 +42,7 @@ def test_batch_agents_are_given_nothing_hidden():
         views = []
         for each in (game, game.resample(game.to_act, seed=2)):
             tables.records[:] = tables_of(each)
-            views.append(tables.views(tables.all_rows))
+            views.append(concealed(tables.records, tables.all_rows))
             views[-1]["rng"] = 0
         assert views[0] == views[1]
 
@@ -51,9 +52,11 @@ def test_a_choice_does_not_depend_on_the_batch(spec):
     agent, tables = make_player(spec), Tables([Rules(2, [5]), Rules(4, [3])], 6)
     tables.start(batch_seeds(0, 6))
     for _ in range(12):
-        together = agent.act_batch(tables.views(tables.all_rows))
-        assert together.tolist() == [agent.act_batch(tables.views(np.array([row])))[0] for row in range(6)]
-        tables.play(tables.all_rows, together)
+        together = agent.act_batch(concealed(tables.records, tables.all_rows))
+        assert together.tolist() == [
+            agent.act_batch(concealed(tables.records, np.array([row])))[0] for row in range(6)
+        ]
+        apply_actions(tables.records, tables.all_rows, together)
 
 
 @pytest.mark.parametrize("spec", ["random", "ppo:temperature=30"])

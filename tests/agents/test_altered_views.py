@@ -80,7 +80,7 @@ def test_every_agent_and_encoder_checks():
         TextAgent(str),
     ]
     readers = [describe, *(encoder().encode for encoder in BUILT_IN_ENCODERS.values())]
-    for name in ("act", "probabilities", "advise"):
+    for name in ("act", "probabilities"):
         readers += [getattr(agent, name) for agent in agents if hasattr(agent, name)]
     for read in readers:
         with pytest.raises(BlukeError, match="hand_index"):

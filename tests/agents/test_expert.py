@@ -6,13 +6,13 @@ import torch
 
 from bluke_agents import evaluate, make_agent
 from bluke_agents.networks.choices import NO_ACTION
+from bluke_agents.networks.compiled.adviser import CompiledNetwork, advised_action, logit_shortfall
 from bluke_agents.networks.compiled.policy import weights_of
 from bluke_agents.networks.decisions import Decisions
 from bluke_agents.networks.network import Shape, new_network
-from bluke_agents.players.search.expert.evidence import Outlook, evidence_in, log_fit
-from bluke_agents.players.search.expert.inference import favourite_action, logit_shortfall, new_adviser
-from bluke_agents.players.search.expert.likely_worlds import draw_worlds, start_chain
-from bluke_agents.players.search.expert.lookahead import outcomes_of
+from bluke_agents.players.search.lookahead.chain import draw_worlds, start_chain
+from bluke_agents.players.search.lookahead.evidence import Outlook, evidence_in, log_fit
+from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_env import Game, Rules
 from bluke_env.encoders import make_encoder
 from bluke_env.engine.hidden import unseen_cards
@@ -27,7 +27,7 @@ OUTLOOK = Outlook(temperature=1.0, least_fit=0.1, trust_in_belief=0.5)
 
 @pytest.fixture(scope="module")
 def adviser():
-    return new_adviser(weights_of(make_agent("ppo").network), False)
+    return make_agent("ppo:goal=margin").compiled_network().adviser()
 
 
 def random_network(width, depth, relative_bids):
@@ -40,7 +40,7 @@ def random_network(width, depth, relative_bids):
 @pytest.mark.parametrize("shape", ["ppo", "ppo-v0", (7, 1, False), (33, 3, True), (100, 2, True)])
 def test_the_compiled_policy_agrees_with_pytorch(shape):
     network = make_agent(shape).network if isinstance(shape, str) else random_network(*shape)
-    adviser = new_adviser(weights_of(network), network.sees_scores)
+    adviser = CompiledNetwork(weights_of(network), network.sees_scores).adviser()
     for rules in (Rules(2, [13, 3]), Rules(3, [5, 8], "shortfall"), Rules(4, [2, 11])):
         for game in positions(rules, seed=4):
             views = table_of(game.view(game.to_act))
@@ -51,7 +51,7 @@ def test_the_compiled_policy_agrees_with_pytorch(shape):
                 logit_shortfall(adviser, views[0], action) for action in decisions.actions[0, legal].tolist()
             ]
             assert shortfalls == pytest.approx(logits.max() - logits, abs=0.1, rel=0.01)
-            assert logit_shortfall(adviser, views[0], favourite_action(adviser, views[0])) == 0
+            assert logit_shortfall(adviser, views[0], advised_action(adviser, views[0])) == 0
 
 
 def test_worlds_fit_all_that_the_seat_has_seen(adviser):
@@ -72,7 +72,7 @@ def test_worlds_fit_all_that_the_seat_has_seen(adviser):
 def test_the_true_deal_explains_the_networks_own_moves(adviser):
     game, fits_of_others = Game(Rules(3, [9]), seed=1), []
     for _ in range(18):
-        game.apply(favourite_action(adviser, tables_of(game)[0]))
+        game.apply(advised_action(adviser, tables_of(game)[0]))
     evidence, seat = evidence_in(table_of(game.view(game.to_act)), OUTLOOK), (game.to_act + 1) % 3
     assert log_fit(evidence, adviser, tables_of(game)[0], seat, -np.inf) == pytest.approx(0)
     for seed in range(20):
@@ -119,10 +119,12 @@ def test_an_outcome_is_the_margin_of_the_hand_played_out(adviser):
         played = game.clone()
         played.apply(int(bid))
         while not played.is_over:
-            played.apply(favourite_action(adviser, tables_of(played)[0]))
+            played.apply(advised_action(adviser, tables_of(played)[0]))
         margins.append(played.scores[0] - played.scores[1])
     assert margins[0] < margins[1]
-    assert outcomes_of(bids, tables_of(game), adviser)[:, 0].tolist() == margins
+    assert (
+        NetworkSimulator(None, adviser, adviser).outcomes_in(tables_of(game), bids)[:, 0].tolist() == margins
+    )
 
 
 def test_search_improves_on_a_weak_network():

@@ -39,8 +39,8 @@ def test_advice_covers_the_legal_moves_and_the_possible_tricks():
     agent = make_agent("ppo")
     for game in positions(Rules(2, [6]), seed=0):
         view = game.view(game.to_act)
-        advice = agent.advise(view)
-        assert tuple(advice.policy) == view.legal_actions
+        advice = agent.hint(table_of(view))
+        assert tuple(sorted(advice.policy)) == view.legal_actions
         assert (sum(advice.policy.values()), sum(advice.tricks)) == pytest.approx((1, 1), abs=1e-4)
         assert len(advice.tricks) == view.tricks_won[view.seat] + len(view.hand) + 1
         assert agent.act(view) == max(advice.policy, key=advice.policy.get)

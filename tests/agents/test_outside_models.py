@@ -154,7 +154,7 @@ def answering(answer):
 def test_a_bad_answer_gets_one_line_that_names_the_agent(agent, words):
     game = Game(seed=0)
     uses = [lambda: evaluate(agent, deals=2), lambda: agent.act(game.view(game.to_act))]
-    for use in uses if agent.batched else uses[:1]:  # unbatched, `act` leaves the judging to the environment
+    for use in uses:
         with pytest.raises(AgentError, match=f"^agent '{type(agent).__name__}' .*{words}.*$"):
             use()
 

@@ -8,7 +8,6 @@ import pytest
 
 import guests
 from bluke_agents import AgentError, batch_actions, evaluate, exploitability, make_agent
-from bluke_agents.play.hints import hint_for
 from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_agents.players.seating import Seating
 from bluke_agents.players.specs import make_player
@@ -51,11 +50,11 @@ def test_a_seating_keeps_memories_when_its_agents_are_renumbered_or_copied():
     batch, seating = started(), Seating(5, [make_player("random"), make_player(Remembering())])
     seating.occupants[:] = [0, 1, 1, 0]
     for move in range(2 * MOVES):
-        seating.agents.reverse()
+        seating.players.reverse()
         seating.occupants[:] = 1 - seating.occupants
         seating = copy.deepcopy(seating) if move == 10 else seating
-        batch.step(seating.agents_moves(batch, np.arange(5))[1])
-    assert [len(agent.agent.seats) for agent in seating.agents if agent.runs_python] == [2 * 5 * 2]
+        batch.step(seating.moves_in(batch, np.arange(5))[1])
+    assert [len(agent.agent.seats) for agent in seating.players if agent.runs_python] == [2 * 5 * 2]
 
 
 def test_a_sitting_and_its_hints_keep_one_object_for_each_seat():
@@ -63,7 +62,7 @@ def test_a_sitting_and_its_hints_keep_one_object_for_each_seat():
     sitting = Sitting(Game(seed=0, **GAME), ["mine", "mine"], lambda _: agent)
     while list(sitting.agents_moves()) or not sitting.game.is_over:
         if sitting.game.to_act == PERSON:
-            sitting.play(hint_for(agent, sitting.game, sitting.seats).action)
+            sitting.play(sitting.hint(agent).action)
     assert sorted(agent.agent.seats) == [0, 1, 2]
 
 
@@ -81,7 +80,8 @@ def test_the_server_keeps_memories_between_requests_until_the_match_ends(tmp_pat
         state = client.post(f"{table}/moves", json={"turn": state["turn"], "action": action}).json()
     gc.collect()
     assert (sorted(agent.seats), len(agent.alive)) == ([0, 1, 2], 0)
-    review = client.post(f"/api/review?agent={spec}", content=client.get(f"{table}/record").content)
+    key = client.post("/api/records", content=client.get(f"{table}/record").content).json()["id"]
+    review = client.get(f"/api/records/{key}/matches/1/opinions?agent={spec}")
     assert (review.status_code, len(agent.seats)) == (200, 6)
 
 
@@ -150,7 +150,7 @@ def test_a_tournament_of_outside_agents_is_the_same_on_workers(bluke):
 def test_a_policys_probabilities_give_hints_and_exact_exploitability():
     game = Game(seed=0, **GAME)
     sitting = Sitting(game, ["random"] * 2, make_player)
-    hint = hint_for(make_player(guests.even_policy), game, sitting.seats)
+    hint = sitting.hint(make_player(guests.even_policy))
     assert hint.policy == pytest.approx(dict.fromkeys(game.legal_actions, 1 / 3))
     small = {"hand_sizes": [2], "ranks_per_suit": 1}
     expected = exploitability(make_agent("random"), Rules(2, **small))

@@ -1,25 +1,31 @@
 import hashlib
+import itertools
 import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from scipy.stats import ttest_1samp, ttest_ind
 
-from bluke_agents import evaluate
-from bluke_agents.arena.benchmark import SUITE, SUITES, TASKS, run_task
-from bluke_agents.arena.evaluation import duel
+from bluke_agents import evaluate, train
+from bluke_agents.arena.benchmark import SUITES
+from bluke_agents.arena.matches import play_deal_sets
 from bluke_agents.networks.weights import weights_file
+from bluke_agents.players.specs import make_player
+from bluke_env.envs.tables import evaluation_seeds
 from helpers import DATA
 
 STORED = DATA / "benchmark-v1.json"  # by the first release: `heuristic` on suite v0, with 2 deal sets a task
-V1 = "bluke-suite-v1"
+V0, V1 = "bluke-suite-v0", "bluke-suite-v1"
 
 
 def suite_digest(tasks):
     digest = hashlib.sha256()
     for task in tasks:
-        (results,) = duel("heuristic", task.opponent, task.rules, 2, task.seed, log=True)
+        lineup = [make_player("heuristic"), *[make_player(task.opponent, 1)] * (task.rules.num_players - 1)]
+        results = play_deal_sets(task.rules, lineup, evaluation_seeds(task.seed, 2), log=True)
         digest.update(
             repr((task.name, task.deals, [(log.seed, log.actions) for log in results.logs])).encode()
         )
@@ -27,24 +33,25 @@ def suite_digest(tasks):
 
 
 def test_the_suites_deals_and_its_opponents_play_are_pinned():
-    assert (SUITE, suite_digest(TASKS)) == ("bluke-suite-v0", "f1307e532f70c18d")
+    assert suite_digest(SUITES[V0]) == "f1307e532f70c18d"
     assert suite_digest(SUITES[V1][:-1]) == "5d36089fd5a1ce73"
 
 
 def test_v0_gives_what_it_first_gave(bluke):
-    printed = bluke("benchmark", "heuristic", "--fraction", 0.0001, "--json")
-    assert "--suite v1" in printed.err
+    printed = bluke("benchmark", "heuristic", "--fraction", 0.0001, "--suite", "v0", "--json")
     for old, new in zip(
         json.loads(STORED.read_text())["tasks"], json.loads(printed.out)["tasks"], strict=True
     ):
-        assert old == {key: new[key] for key in old}
+        figures = [key for key in old if not key.endswith("_ci95")]
+        assert [old[key] for key in figures] == [new[key] for key in figures]
+        assert new["margin_ci95"][1] >= old["margin_ci95"][1] - 1e-9
 
 
 def test_the_result_holds_every_task_and_what_it_takes_to_repeat_it(bluke, monkeypatch):
-    monkeypatch.setitem(SUITES, SUITE, [task.shortened(0) for task in TASKS[:3]])
+    monkeypatch.setitem(SUITES, V1, [task.shortened(0) for task in SUITES[V0][:3]])
     assert "match-2p" in bluke("benchmark", "ppo", "--out", "result.json").out
     result = json.loads(Path("result.json").read_text())
-    assert (result["suite"], result["complete"], len(result["tasks"])) == (SUITE, True, 3)
+    assert (result["suite"], result["complete"], len(result["tasks"])) == (V1, True, 3)
     assert result["weights_sha256"] == hashlib.sha256(weights_file("ppo").read_bytes()).hexdigest()
     assert {"bluke", "rules", "torch", "numba"} <= set(result["versions"])
 
@@ -54,7 +61,7 @@ def test_the_result_holds_every_task_and_what_it_takes_to_repeat_it(bluke, monke
 
 
 def test_v1_solves_the_exact_task_for_those_who_can_take_it(bluke):
-    flags = ["--suite", "v1", "--fraction", 0.005, "--out"]
+    flags = ["--fraction", 0.005, "--out"]
     assert re.search(r"exact-2p +best-response +all +-0.35", bluke("benchmark", "heuristic", *flags, "a").out)
     result = json.loads(Path("a").read_text())
     match, *_, exact = result["tasks"]
@@ -71,8 +78,33 @@ def test_v1_solves_the_exact_task_for_those_who_can_take_it(bluke):
     assert "whose tasks differ" in bluke("benchmark", "--compare", "a", STORED).err
 
 
-def test_the_frozen_opponent_scores_0_against_itself():
-    assert run_task("ppo-v0", SUITES[V1][1].shortened(0), lambda work: None)["margin_ci95"] == (0, 0)
+def test_the_seeds_of_a_method_share_a_column_and_methods_are_tested(bluke, monkeypatch):
+    monkeypatch.setitem(SUITES, V1, [SUITES[V0][3].shortened(0.05)])
+    margins = {}
+    for rate, seed in itertools.product((1e-5, 0.03), (1, 2, 3)):
+        settings = {"players": [3], "hand_sizes": [3], "ranks_per_suit": 4, "ratings": 0, "final_deals": 2}
+        train("smoke", name := f"{rate}-{seed}", learning_rate=rate, seed=seed, **settings)
+        result = json.loads(bluke("benchmark", name, "--json", "--out", f"{name}.json").out)
+        margins.setdefault(rate, []).append(result["tasks"][0]["margin"])
+    bluke("benchmark", f"{name}:temperature=1", "--out", "sampling.json")
+
+    def cell(value, interval):
+        return f"{value:+.1f} ± {interval.high - value:.1f}".replace("-", "−")
+
+    printed = bluke("benchmark", "--compare", *sorted(Path().glob("*.json")), "--format", "markdown").out
+    means = [
+        cell(np.mean(margins[rate]), ttest_1samp(margins[rate], 0).confidence_interval())
+        for rate in (0.03, 1e-5)
+    ]
+    assert (
+        r"| Task | learning\_rate=0.03 (3 seeds) | learning\_rate=1e-05 (3 seeds) | 0.03-3:temperature=1 |"
+        in printed
+    )
+    assert f"| small-3p | {means[0]} | {means[1]} |" in printed
+    welch = ttest_ind(margins[0.03], margins[1e-5], equal_var=False)
+    difference = cell(np.mean(margins[0.03]) - np.mean(margins[1e-5]), welch.confidence_interval())
+    assert f"rate=1e-05 | {difference}" + r"\*" * int(welch.pvalue < 0.05) + " |" in printed
+    assert printed.count("temperature=1 | not tested |") == 2
 
 
 def store(path, **changes):
@@ -125,7 +157,7 @@ def test_a_damaged_result_is_named(bluke, changes, words):
         ("", "give an agent to run, or --compare"),
         ("result.json", "give an agent to run, or --compare"),
         ("random --compare a.json", "takes no agent"),
-        ("random --fraction 0", "fraction must be above 0"),
+        ("random --fraction 0", "fraction must be a number above 0"),
         ("--compare nothing.json", "cannot read nothing.json"),
     ],
 )

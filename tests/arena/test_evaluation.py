@@ -6,9 +6,8 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from bluke_agents import evaluate, make_agent
-from bluke_agents.arena.evaluation import duel
 from bluke_agents.arena.matches import Results, play_deal_sets
-from bluke_agents.arena.statistics import mean_of, p_value, rate_of, told_apart
+from bluke_agents.arena.statistics import mean_of, p_value, rate_of, swings, told_apart
 from bluke_agents.players.specs import make_player
 from bluke_env import Game, Rules, read_records
 from bluke_env.envs.tables import evaluation_seeds
@@ -37,8 +36,7 @@ def test_the_figures_are_those_of_playing_each_seat_by_hand():
     assert (result.margin, result.win_rate, result.bids_made) == pytest.approx(
         list(map(np.mean, (margins, wins, made)))
     )
-    half_width = 2.5706 * np.reshape(margins, (6, 3)).mean(1).std(ddof=1) / 6**0.5
-    assert result.margin_ci95[1] - result.margin == pytest.approx(half_width, rel=1e-4)
+    assert result.margins == pytest.approx(np.reshape(margins, (6, 3)).mean(1))
 
 
 def test_results_do_not_depend_on_batch_size():
@@ -58,8 +56,9 @@ def test_95_percent_intervals_cover_about_95_percent(deals):
     trials, lineup = 600, [make_player(spec) for spec in ("heuristic", "random", "random")]
     results = play_deal_sets(Rules(3, [3, 4]), lineup, evaluation_seeds(deals, trials * deals))
     margins, wins = results.margins[:, 0], results.wins[:, 0]
-    for samples, method in [(margins, mean_of), (wins, rate_of)]:
-        estimates = [method(trial) for trial in samples.reshape(trials, deals)]
+    swing = swings(Rules(3, [3, 4]))
+    for samples, method, each_swing in [(margins, mean_of, swing[0]), (wins, rate_of, swing[1])]:
+        estimates = [method(trial, each_swing) for trial in samples.reshape(trials, deals)]
         assert 0.925 <= np.mean([each.low <= samples.mean() <= each.high for each in estimates]) <= 0.975
 
 
@@ -124,19 +123,22 @@ def test_errors_take_one_line(bluke, arguments, words):
 
 def test_deal_sets_finished_before_an_agents_error_are_reported(bluke):
     result = bluke("evaluate", "guests:Tiring", "--players", 2, "--hand-sizes", 4, "--json")
-    assert (result.status, json.loads(result.out)["deals"]) == (1, 16)
+    assert (result.status, json.loads(result.out)["deals"]) == (1, 19)
     assert "ZeroDivisionError" in result.err
 
 
 def test_several_agents_get_their_own_figures_and_their_paired_differences(bluke):
-    agents, rules = ["heuristic", "guests:Lowest", "heuristic:blukes=late"], Rules(2, [6])
+    agents, rules = ["heuristic", "guests:Lowest", "HEURISTIC"], Rules(2, [6])
     command = ["evaluate", *agents, "--against", "random", "--players", 2, "--hand-sizes", 6, "--deals", 40]
     result = json.loads(bluke(*command, "--json", "--records", "all.jsonl").out)
     alone = [evaluate(agent, "random", deals=40, **vars(rules)).margin_ci95 for agent in agents]
     assert [tuple(each["margin_ci95"]) for each in result["evaluations"]] == alone
     assert len(list(read_records("all.jsonl"))) == 3 * 40 * 2
 
-    first, second = (Results.joined(list(duel(agent, "random", rules, 40, 0))) for agent in agents[:2])
+    first, second = (
+        play_deal_sets(rules, [make_player(agent), make_player("random", 1)], evaluation_seeds(0, 40))
+        for agent in agents[:2]
+    )
     clear, twins, _ = result["differences"]
     assert (clear["agent"], clear["other"], clear["told_apart"]) == (*agents[:2], True)
     expected = ttest_1samp(first.margins[:, 0] - second.margins[:, 0], 0).confidence_interval()
@@ -145,14 +147,14 @@ def test_several_agents_get_their_own_figures_and_their_paired_differences(bluke
     assert (twins["margin_ci95"], twins["told_apart"]) == ([0, 0], False)
     printed = bluke(*command).out
     assert f"{clear['margin']:+.1f} [{expected.low:+.1f}, {expected.high:+.1f}]" in printed
-    assert printed.endswith("\nheuristic and heuristic:blukes=late cannot be told apart on these deals.\n")
+    assert printed.endswith("\nheuristic and HEURISTIC cannot be told apart on these deals.\n")
 
 
 def test_after_an_error_the_differences_cover_the_deals_that_both_played(bluke):
     flags = ["--players", 2, "--hand-sizes", 4, "--json"]
     result = json.loads(bluke("evaluate", "guests:Tiring", "guests:Lowest", "random", *flags).out)
-    assert [each["deals"] for each in result["evaluations"]] == [16, 16, 200]
-    assert [each["deals"] for each in result["differences"]] == [16, 16, 16]
+    assert [each["deals"] for each in result["evaluations"]] == [19, 200, 200]
+    assert [each["deals"] for each in result["differences"]] == [19, 19, 200]
 
 
 def test_telling_apart_allows_for_the_number_of_pairs():

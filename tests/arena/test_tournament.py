@@ -3,6 +3,8 @@ import itertools
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -94,12 +96,13 @@ def test_the_report_of_a_broken_tournament_says_what_was_played(bluke, monkeypat
     assert re.search(r"guests:raiser +unrated +unrated", printed)
     page = Path("html").read_text("utf-8")
     assert page.count("raised") == page.count("interrupted") == 1
-    assert "each played 16 to 40 deal sets" in page
-    assert sorted(re.findall(r"<small>(\d+) deal sets", page)) == ["16", "16", "40", "40"]
+    assert "each played 10 to 16 deal sets" in page
+    assert "guests:raiser and heuristic were not tested against each other" in page
+    assert not re.search(r'class="place">\d+</span> guests:<wbr>raiser', page)
     assert re.findall("<code>(.*?)</code>", page)[1:3] == ["hand_sizes=4", "set_penalty=shortfall"]
     with Path("csv").open() as file:
         rated = {row["agent"]: row["nash_rating"] for row in csv.DictReader(file)}
-    assert (rated["heuristic"], rated["guests:function"]) == ("0.0", "")
+    assert (rated["heuristic"], "guests:raiser" in rated) == ("0.0", False)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -122,3 +125,47 @@ def test_bad_arguments_are_refused_before_any_play(bluke):
     assert "number of agents" in bluke("tournament", "random").err
     assert "unknown agent 'nobody'" in bluke("tournament", "random", "nobody").err
     assert "cannot write" in bluke("tournament", "guests:raiser", "random", "--html", "nowhere/x.html").err
+
+
+def test_ctrl_c_leaves_every_table_its_share_and_no_verdict_on_an_untested_pair(bluke, monkeypatch):
+    def stopping_at(last):
+        moves = itertools.count()
+
+        def function(view):
+            if next(moves) == last:
+                raise KeyboardInterrupt
+            return view.legal_actions[0]
+
+        monkeypatch.setattr(guests, "function", function)
+        return bluke(
+            "tournament",
+            "heuristic",
+            "random",
+            "guests:function",
+            "--players",
+            3,
+            "--workers",
+            1,
+            *SHORT[:3],
+            "--json",
+        )
+
+    late = stopping_at(3000)
+    result = json.loads(late.out)
+    assert (late.status, len(result["pairs"]), len(result["mixed_tables"]), result["not_tested"]) == (
+        130,
+        6,
+        2,
+        [],
+    )
+    early = json.loads(stopping_at(0).out)
+    assert early["not_tested"] == [["heuristic", "guests:function"], ["random", "guests:function"]]
+    assert not [pair for pair in early["not_told_apart"] if "guests:function" in pair]
+
+
+def test_a_script_needs_no_main_guard_for_workers(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import bluke_agents as b\nprint(len(b.tournament(['random'] * 2, deals=30, workers=2)['pairs']))"
+    )
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "2\n"

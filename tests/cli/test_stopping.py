@@ -11,10 +11,9 @@ import pytest
 
 import guests
 from bluke_agents import batch_actions, interrupts, make_agent
-from bluke_agents.arena.evaluation import duel
 from bluke_agents.cli import speed
 from bluke_agents.speed.timing import Figure
-from bluke_agents.training import run
+from bluke_agents.training import trainer
 from bluke_agents.training.runs.folder import RunFolder
 from bluke_env import BatchEnv, read_records
 from helpers import BLUKE
@@ -48,22 +47,12 @@ def sigterm_at_move(monkeypatch):
 def test_sigterm_reports_and_saves_the_finished_deal_sets(bluke, sigterm_at_move, command):
     sigterm_at_move(200)
     result = bluke(*command, "guests:function", *ONE_HAND, "--records", "some.jsonl")
-    found = json.loads(result.out)
-    assert found.get("pairs", [found])[0]["deals"] == 16
-    assert len(list(read_records("some.jsonl"))) == 32
-    assert result.status == (130 if command == ["evaluate"] else 1)
+    found, deals = json.loads(result.out), 19 if command == ["evaluate"] else 18
+    assert found.get("pairs", [found])[0]["deals"] == deals
+    assert len(list(read_records("some.jsonl"))) == 2 * deals
+    assert result.status == 130
     assert "interrupted" in result.err
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-
-
-def test_exploit_reports_the_deal_sets_that_it_has_measured(bluke, monkeypatch):
-    def one_batch(*arguments):
-        yield next(duel(*arguments))
-        terminate()
-
-    monkeypatch.setattr("bluke_agents.cli.exploit.duel", one_batch)
-    result = bluke("exploit", "random", "--config", "smoke", "--updates", 1, *ONE_HAND)
-    assert (result.status, json.loads(result.out)["deals"]) == (130, 256)
 
 
 def test_a_second_sigterm_does_not_spoil_the_saving():
@@ -125,7 +114,7 @@ def test_a_stopped_tournament_leaves_no_worker(tmp_path, number):
             wait_until(lambda: len(list(tmp_path.glob("stalled-*"))) == 2)
         finally:
             parent.send_signal(number)
-        assert parent.wait(60) == (1 if number == signal.SIGTERM else -number)
+        assert parent.wait(60) == (130 if number == signal.SIGTERM else -number)
     workers = [path.name.removeprefix("stalled-") for path in tmp_path.glob("stalled-*")]
     wait_until(lambda: not any(map(is_running, workers)))
 
@@ -150,7 +139,7 @@ def test_a_slow_update_is_dropped_and_the_one_before_is_kept(bluke, monkeypatch)
     bluke(*command, "whole")
     with monkeypatch.context() as patch:
         patch.setattr(interrupts, "PATIENCE_SECONDS", 0)
-        patch.setattr("bluke_agents.training.session.PATIENCE_SECONDS", 0)
+        patch.setattr("bluke_agents.training.trainer.PATIENCE_SECONDS", 0)
         save = RunFolder.save_checkpoint
         patch.setattr(
             RunFolder,
@@ -171,9 +160,9 @@ def test_one_command_starts_continues_evaluates_and_then_does_nothing(bluke, mon
     with after_update(1, terminate):
         assert bluke(*command).status == 130
     with monkeypatch.context() as patch:
-        evaluate = run.evaluate
+        evaluate = trainer.evaluate
         patch.setattr(
-            run, "evaluate", lambda a, b, **rest: evaluate(a, b, **rest) if b == "random" else terminate()
+            trainer, "evaluate", lambda a, b, **rest: evaluate(a, b, **rest) if b == "random" else terminate()
         )
         stopped = bluke(*command)
     assert (stopped.status, stopped.out.count("random"), "Continue with" in stopped.out) == (130, 3, True)

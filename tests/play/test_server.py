@@ -87,12 +87,10 @@ def test_a_repeated_or_malformed_move_changes_nothing(client, tmp_path, form, st
 
 
 def test_a_request_cannot_name_an_agent_to_load(client):
+    opinions = f"/api/records/{client.post('/api/records', content=SAMPLE).json()['id']}/matches/1/opinions"
     for name in ("guests:Lowest", str(DATA / "run-v1"), "ppo"):
         assert "this server has no agent" in sit(client, opponents=[name])["error"]
-        assert (
-            "this server has no agent"
-            in client.post("/api/review", params={"agent": name}, content=SAMPLE).text
-        )
+        assert "this server has no agent" in client.get(opinions, params={"agent": name}).text
     assert client.get("/api/tables/nothing").json() == {"error": "there is no such table"}
     assert client.get("/api/tables").json() == {"tables": []}
 
@@ -125,13 +123,10 @@ def test_limits(client, monkeypatch):
     assert client.post("/api/replay", content=iter([SAMPLE])).status_code == 411
 
 
-def test_a_replay_has_a_frame_for_each_move_and_a_review_has_a_choice(client):
+def test_a_replay_has_a_frame_for_each_move(client):
     game = next(read_records(DATA / "record-v1.jsonl")).game
     frames = client.post("/api/replay", content=SAMPLE.decode().encode("utf-16")).json()["frames"]
     assert tuple(frame["action"] for frame in frames if "turn" in frame) == game.actions
-    assert len(client.post("/api/review?agent=heuristic", content=SAMPLE).json()["choices"]) == len(
-        game.actions
-    )
     assert (
         "line 3: the record is cut short" in client.post("/api/replay", content=SAMPLE[:300]).json()["error"]
     )

@@ -14,12 +14,9 @@ from bluke_agents.speed.learning import LOOPBACK_INTERFACE, local_torchrun
 from bluke_agents.training.algorithms.action_values import action_values
 from bluke_agents.training.algorithms.replay import Replay, Reservoir
 from bluke_agents.training.batch import LAST
-from bluke_agents.training.ranks import Ranks
-from bluke_agents.training.runs.config import TrainConfig
-from bluke_agents.training.trainer import Trainer
 from bluke_env import BlukeError
 from own_parts import Awkward
-from training_runs import WITH_OWN_PARTS, metrics, same_weights, without_clock
+from training_runs import WITH_OWN_PARTS, metrics, new_trainer, same_weights, without_clock
 
 pytestmark = pytest.mark.usefixtures("bluke")
 
@@ -34,27 +31,31 @@ def played(algorithm, **options):
     """An untrained algorithm, and a batch of its self-play."""
     # In float32, as the tests ask the network again, and bfloat16 would order close moves otherwise.
     small = {"width": 16, "tables": 300, "hand_sizes": [4], "precision": "float32"}
-    config = TrainConfig(algorithm=algorithm, algorithm_options=options, **small)
-    trainer = Trainer(config, Ranks(CPU))
-    return trainer.algorithm, trainer.self_play.play(0, np.random.default_rng(0))[0]
+    trainer = new_trainer(algorithm=algorithm, algorithm_options=options, **small)
+    return trainer.algorithm, trainer.self_play.collect_rollouts(0, np.random.default_rng(0))[0]
 
 
-def learned(algorithm, **settings):
-    """An algorithm after a moment of training on the small game, and its last figures."""
-    small = {"width": 32, "depth": 2, "tables": 512, "learning_rate": 0.03, "relative_bids": False}
-    config = TrainConfig(algorithm=algorithm, players=[2], **small | SMALL_GAME | settings)
-    trainer = Trainer(config, Ranks(CPU))
-    figures = [trainer.update(update / 20) for update in range(20)]
-    return trainer.algorithm, figures[-1]
-
-
-@pytest.mark.parametrize("algorithm", ["mmd", "dmc"])
-def test_self_play_becomes_hard_to_exploit(algorithm):
-    assert exploitability(learned(algorithm)[0].agent(), **SMALL_GAME) < 2
+@pytest.mark.parametrize(
+    ("algorithm", "updates", "temperature", "share"),
+    [("ppo", 20, 0, 0.25), ("mmd", 20, 1, 0.25), ("dmc", 20, 0, 0.3), ("nfsp", 60, 1, 0.85)],
+)
+def test_the_saved_policy_becomes_less_exploitable_than_the_untrained_one(
+    algorithm, updates, temperature, share
+):
+    settings = {"tables": 512, "minibatches": 8, "learning_rate": 0.03, "updates": updates, "players": [2]}
+    settings |= {"rating_opponent": "best-response", "ratings": 1, "precision": "float32"} | SMALL_GAME
+    run = train("smoke", "run", algorithm=algorithm, **settings)
+    first, last = (row["exploitability"] for row in run.metrics if "rating" in row)
+    assert last < share * first
+    assert make_agent("run").temperature == run.agent.temperature == temperature
+    assert exploitability("run", **SMALL_GAME) == pytest.approx(last)
 
 
 def test_nfsp_learns_a_response_and_plays_the_average_which_imitates_it():
-    nfsp, figures = learned("nfsp", precision="float32")  # bfloat16 rounds differently on each processor
+    small = {"width": 32, "depth": 2, "tables": 512, "learning_rate": 0.03, "players": [2]}
+    # In float32, since bfloat16 rounds differently on each processor.
+    trainer = new_trainer(algorithm="nfsp", precision="float32", **small | SMALL_GAME)
+    nfsp, figures = trainer.algorithm, [trainer.update(update / 20) for update in range(20)][-1]
     assert nfsp.agent().network is nfsp.network is not nfsp.response
     assert evaluate(NetworkAgent(weights=nfsp.response), nfsp.agent(), deals=2000, **HEADS_UP).margin > 1
     assert figures["policy_loss"] < 0.9 * np.log(2)
@@ -74,19 +75,19 @@ def test_any_network_resumes_exactly_and_is_saved_as_the_method_plays_it(algorit
 
 RANK_SCRIPT = f"""
 from pathlib import Path
-from bluke_agents.training import session as sessions
-from bluke_agents.training.runs.setup import plan_new_run, plan_resumed_run
 from bluke_agents.training.ranks import joined_ranks
+from bluke_agents.training.runs import writer
+from bluke_agents.training.runs.setup import set_up_run
+from bluke_agents.training.trainer import Trainer
 
-sessions.draw_curve = lambda *_: None  # nine pictures would take longer than the training
+writer.draw_curve = lambda *_: None  # nine pictures would take longer than the training
 with joined_ranks() as ranks:
     for name, options in {OPTIONS}.items():
         given = dict(algorithm=name, algorithm_options=options, hand_sizes=[3, 4], ratings=0)
         for out, stop, resumes in ("whole", 4, False), ("halves", 2, False), ("halves", 4, True):
-            plan = plan_resumed_run if resumes else plan_new_run
-            session = sessions.Session(plan("smoke", given, Path(name, out), ranks), ranks)
-            session.run(lambda _, row: row["update"] == stop)
-        assert len(set(ranks.gather(session.trainer.network.head.weight.sum().item()))) == 1
+            trainer = Trainer(set_up_run("smoke", given, Path(name, out), resumes, ranks), ranks)
+            trainer.learn(lambda row: row["update"] == stop)
+        assert len(set(ranks.gather(trainer.network.head.weight.sum().item()))) == 1
 """
 
 

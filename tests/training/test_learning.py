@@ -11,14 +11,12 @@ from bluke_agents.networks.win_chance import worth_of_hand
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.seating import LEARNER
 from bluke_agents.training.muon import Muon
-from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollouts.compiled import CompiledRollout
 from bluke_agents.training.rollouts.curriculum import stack_some_decks, table_rules
 from bluke_agents.training.rollouts.outcomes import hand_outcomes
 from bluke_agents.training.rollouts.playout_features import fill_playout_features
 from bluke_agents.training.rollouts.stepped import SteppedRollout
 from bluke_agents.training.runs.config import TrainConfig
-from bluke_agents.training.trainer import Trainer
 from bluke_env import BatchEnv, Rules
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.engine.actions import TAP
@@ -27,16 +25,18 @@ from bluke_env.envs.workers import Workers
 from bluke_env.game import tables_of
 from bluke_env.rules import blank_table
 from helpers import play, stacked
+from training_runs import new_trainer
 
 
 def trainer(**settings):
-    small = {"width": 16, "depth": 2, "critic_width": 16, "tables": 30, "minibatches": 2}
-    return Trainer(TrainConfig(**small | settings), Ranks(torch.device("cpu")))
+    small = {"tables": 30, "minibatches": 2} | ({} if "network" in settings else {"width": 16, "depth": 2})
+    small |= {} if settings.get("algorithm") in ("dmc", "nfsp") else {"critic_width": 16}
+    return new_trainer(**small | settings)
 
 
 def next_batch(learner):
     learner.league.keep_snapshot(learner.network, learner.updates)
-    batch, _ = learner.self_play.play(learner.updates, np.random.default_rng(0))
+    batch, _ = learner.self_play.collect_rollouts(learner.updates, np.random.default_rng(0))
     learner.updates += 1
     return batch
 
@@ -160,7 +160,7 @@ def test_studying_a_share_of_the_rows_favours_large_advantages_and_biases_no_mea
     batch = next_batch(learner)
     advantages = (batch.outcomes - batch.values) / batch.outcomes.std()
     torch.manual_seed(0)
-    rows, weights = learner.algorithm.study(batch, advantages)
+    rows, weights = learner.algorithm.prioritize(batch, advantages)
     is_bid, sizes = batch.decisions.is_bid, advantages.abs()
     assert is_bid[rows].sum() == is_bid.sum()
     assert 0.2 < (len(rows) - is_bid.sum()) / (~is_bid).sum() < 0.4
@@ -256,7 +256,7 @@ def test_a_seat_keeps_its_opponent_for_the_match_and_opponents_stay_out_of_the_l
         batch = next_batch(learner)
         assert batch.decisions.is_bid.sum() == (seating.occupants == LEARNER).sum()
         assert (seating.occupants == LEARNER).any(1).all()
-        identities = [getattr(agent, "network", agent) for agent in seating.agents] + ["self"]
+        identities = [getattr(agent, "network", agent) for agent in seating.players] + ["self"]
         for seed, occupants in zip(seeds, seating.occupants, strict=True):
             seated = [identities[occupant] for occupant in occupants]
             assert by_match.setdefault(seed, seated) == seated

@@ -24,6 +24,7 @@ from training_runs import WITH_OWN_PARTS, metrics, same_weights, without_clock
 pytestmark = pytest.mark.usefixtures("bluke")
 
 SHORT = {"hand_sizes": (3, 2, 4)}
+OWN_ALGORITHM = ["--algorithm", "own_parts:QLearning"]
 LEAGUE = {"opponents": {"self": 1, "past": 1, "random": 1}, "snapshot_every": 1}
 
 
@@ -114,7 +115,7 @@ def test_no_file_causes_an_import(bluke):
         assert f"pass {key}=" in bluke("train", "--config", "mine.toml").err
     assert "needs the network 'own_parts:mlp': pass network=" in bluke("evaluate", "run").err
     assert "pass network=" in bluke("train", "--init", "run").err
-    assert "--network MODULE:ATTRIBUTE" in bluke("train", "--resume", "--out", "run").err
+    assert "--network MODULE:ATTRIBUTE" in bluke("train", "--resume", "--out", "run", *OWN_ALGORITHM).err
     assert "pass algorithm=" in bluke("train", "--resume", "--out", "run", "--network", "own_parts:mlp").err
     assert "trap" not in sys.modules
     assert not Path("runs").exists()

@@ -8,7 +8,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.runs.folder import RunFolder
+from bluke_agents.training.runs.setup import set_up_run
 from bluke_agents.training.trainer import Trainer
 
 SMOKE = ["train", "--config", "smoke", "--hand-sizes", "3", "2", "4", "--threads", "1"]
@@ -44,3 +46,8 @@ def without_clock(rows):
 def same_weights(first, second):
     first, second = (load_file(Path(folder, "weights.safetensors")) for folder in (first, second))
     return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def new_trainer(**settings):
+    ranks = Ranks(torch.device("cpu"))
+    return Trainer(set_up_run(None, settings | {"device": "cpu"}, None, False, ranks), ranks)

@@ -1,72 +1,170 @@
-"""One agent against copies of one opponent."""
+"""`evaluate` and `compare`: agents against copies of one opponent."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
-from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
-from bluke_agents.players.base import SLIPS
-from bluke_agents.players.specs import AgentSpec, make_player, spec_name, versioned_name
-from bluke_env import Rules
-from bluke_env.engine.state import Array
-from bluke_env.envs.tables import evaluation_seeds
-from bluke_env.errors import checked_integer, checked_seed
+from bluke_agents.arena.journal import journal
+from bluke_agents.arena.matches import Luck, Results, records_of
+from bluke_agents.arena.runner import Entrant, Progress, Runner, no_progress
+from bluke_agents.arena.scoresheet import DealSets, Difference, Evaluation, Scoresheet, paired_differences
+from bluke_agents.interrupts import keeping_partial
+from bluke_agents.players.base import Player
+from bluke_agents.players.identity import identity_of
+from bluke_agents.players.specs import AgentSpec, files_of, spec_name
+from bluke_env import BlukeError, Rules
+from bluke_env.envs.tables import MatchLog, evaluation_seeds
+from bluke_env.errors import checked_flag, checked_integer, checked_seed, shown
+from bluke_env.files import PathLike, check_writable
 from bluke_env.game import rules_with
+from bluke_env.record.writing import recording
 
 MAX_AGENTS = 32
 MAX_DEALS = 1_000_000
-EVALUATION_FORMAT = 1
+
+_USUAL_DEALS = 200
+# A few deal sets may agree by chance, and stopping there would spoil the interval.
+_FEWEST_TO_STOP = 20
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """Means a match, each with its 95% interval over deal sets; then totals of a `TextAgent`'s slips.
+class Comparison:
+    """Each agent's `Evaluation`, and for each pair the first one's figures less the second's."""
 
-    The versions are the specs again, with a name such as `ppo` pinned to the version that played.
-    """
-
-    agent: str
-    against: str
-    players: int
-    deals: int
-    seed: int
-    margin: float
-    margin_ci95: tuple[float, float]
-    win_rate: float
-    win_rate_ci95: tuple[float, float]
-    bids_made: float
-    bids_made_ci95: tuple[float, float]
-    retries: int = 0
-    fallbacks: int = 0
-    against_retries: int = 0
-    against_fallbacks: int = 0
-    agent_version: str = ""
-    against_version: str = ""
+    evaluations: list[Evaluation]
+    differences: list[Difference]
 
 
 def evaluate(
-    agent: AgentSpec, against: AgentSpec = "heuristic", *, deals: int = 200, seed: int = 0, **options: Any
+    agent: AgentSpec,
+    against: AgentSpec = "heuristic",
+    *,
+    deals: int | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    out: PathLike | None = None,
+    **options: Any,
 ) -> Evaluation:
-    """Play `deals` deal sets, each once with the agent in every seat. `options` are the rule options."""
-    seed = checked_seed(seed)
-    rules = rules_with(None, options)
-    scoresheet = Scoresheet(deals, rules.num_players)
-    for batch in duel(agent, against, rules, deals, seed):
-        scoresheet.add(batch)
-    return scoresheet.summary(spec_name(agent), spec_name(against), seed)
+    """Play deal sets, each once with the agent in every seat. The options are those of `compare`.
+
+    After an agent's error or Ctrl-C, the exception's `partial` is the result of the finished deal sets.
+    """
+    options |= {"deals": deals, "precision": precision, "seed": seed, "workers": workers, "out": out}
+    try:
+        return compare([agent], against, **options).evaluations[0]
+    except (BlukeError, KeyboardInterrupt) as stop:
+        if partial := getattr(stop, "partial", None):
+            vars(stop)["partial"] = partial.evaluations[0]
+        raise
 
 
-def duel(
-    agent: AgentSpec, against: AgentSpec, rules: Rules, deals: int, seed: int, log: bool = False
-) -> Iterator[Results]:
-    """The results, a batch of deal sets at a time."""
-    seeds = evaluation_seeds(seed, checked_deals(deals))
-    lineup = [make_player(agent, 0), *[make_player(against, 1)] * (rules.num_players - 1)]
-    return (play_deal_sets(rules, lineup, batch, log) for batch in in_batches(seeds, lineup))
+def compare(
+    agents: Sequence[AgentSpec],
+    against: AgentSpec = "heuristic",
+    *,
+    deals: int | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    out: PathLike | None = None,
+    records: PathLike | None = None,
+    narrow: bool | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Comparison:
+    """Play each agent on the same deal sets against one opponent. `options` are the rule options.
+
+    Args:
+        agents: Up to 32 agent specs.
+        against: The agent in the other seats.
+        deals: How many deal sets to play, by default 200. With `precision`, the most to play.
+        precision: Play until half the interval of each margin and each difference is down to this.
+        seed: Chooses the deals.
+        workers: How many cores to use, by default all that the agents allow. It changes only the speed.
+        out: A file that grows as deal sets finish. The same call continues it.
+        records: A file for every match.
+        narrow: Whether to take luck out of the margins, against a built-in network that uses no chance.
+            By default that is done with `precision`, for agents so slow that it saves time.
+        progress: Is called with the share that is done, and a few words.
+    """
+    if not isinstance(agents, list | tuple):
+        raise BlukeError(f"agents must be a list of agent specs, not {type(agents).__name__}")
+    count = checked_integer("the number of agents", len(agents), 1, MAX_AGENTS)
+    rules, seed = rules_with(None, options), checked_seed(seed)
+    precision = None if precision is None else checked_positive("precision", precision)
+    deals = checked_deals((MAX_DEALS if precision else _USUAL_DEALS) if deals is None else deals)
+    check_writable(out, records, inputs=files_of(*agents, against))
+
+    entrants = [*(Entrant(agent, 0) for agent in agents), Entrant(against, 1)]
+    lineups = [(table, *[count] * (rules.num_players - 1)) for table in range(count)]
+    luck_in = _ways_to_narrow([each.player for each in entrants], narrow, precision is not None)
+    growth = 0.25 if precision else None
+    runner = Runner(entrants, lineups, rules, seed, workers, records is not None, luck_in, growth)
+    sheets = [Scoresheet(agent, against, rules, deals) for agent in agents]
+
+    def result() -> Comparison | None:
+        begun = {table: sheet for table, sheet in enumerate(sheets) if sheet.deals > 1}
+        evaluations = [sheet.summary(seed, table in luck_in) for table, sheet in begun.items()]
+        return Comparison(evaluations, paired_differences([*begun.values()])) if begun else None
+
+    def is_precise() -> bool:
+        done, doubt = min(sheet.deals for sheet in sheets), math.inf
+        if precision and done >= _FEWEST_TO_STOP:
+            intervals = [each.margin_ci95 for each in paired_differences(sheets)]
+            doubt = max([*(sheet.doubt for sheet in sheets), *((high - low) / 2 for low, high in intervals)])
+        share = max(
+            sum(sheet.deals for sheet in sheets) / (count * deals), ((precision or 0) / max(doubt, 1e-9)) ** 2
+        )
+        progress(min(share, 1.0), f"± {doubt:.1f}" if doubt < math.inf else "")
+        return doubt <= (precision or 0)
+
+    about = {} if out is None else _about(entrants, rules, seed, sorted(luck_in))
+    with (
+        keeping_partial(result),
+        journal(out, "bluke-evaluation", about, DealSets) as (earlier, append),
+        recording(records) as save,
+    ):
+
+        def enter(batch: DealSets) -> None:
+            sheet = sheets[batch.table]
+            if batch.moves:
+                names = [spec_name(entrants[index].spec) for index in lineups[batch.table]]
+                seeds = evaluation_seeds(seed, min(sheet.deals + len(batch.margins), deals))[sheet.deals :]
+                matches = zip(seeds.repeat(len(names)).tolist(), batch.moves, strict=False)
+                save(
+                    records_of(
+                        [MatchLog(rules, each, (*bytes.fromhex(moves),)) for each, moves in matches], names
+                    )
+                )
+            sheet.add(batch)
+
+        def take(table: int, results: Results) -> bool:
+            append(batch := DealSets.of(table, results))
+            enter(batch)
+            return is_precise()
+
+        if any(batch.table >= count for batch in earlier):
+            raise BlukeError(f"cannot continue {out}: one of its lines is damaged")
+        if records is not None and not all(batch.moves for batch in earlier):
+            raise BlukeError(f"{out} was played without records, so those matches cannot be saved")
+        for batch in earlier:
+            enter(batch)
+        if not is_precise():
+            runner.play(deals, take, [sheet.deals for sheet in sheets])
+        if runner.errors:
+            raise runner.errors[0]
+    comparison = result()
+    assert comparison is not None
+    return comparison
+
+
+def checked_positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise BlukeError(f"{name} must be a number above 0, not {shown(value)}")
+    return float(value)
 
 
 def checked_deals(deals: int) -> int:
@@ -74,51 +172,22 @@ def checked_deals(deals: int) -> int:
     return checked_integer("deals", deals, 2, MAX_DEALS)
 
 
-class Scoresheet:
-    """The figures for the first place of the lineup. It keeps three numbers of each deal set, and no more."""
-
-    def __init__(self, deals: int, players: int) -> None:
-        self.deals = 0
-        self._samples = np.empty((3, checked_deals(deals)))
-        self._slips = np.zeros((players, len(SLIPS)), np.int64)
-
-    def add(self, results: Results) -> None:
-        end = self.deals + len(results.scores)
-        made = results.bids_made[:, :, 0].mean(1)
-        self._samples[:, self.deals : end] = results.margins[:, 0], results.wins[:, 0], made
-        self._slips += results.slips
-        self.deals = end
-
-    @property
-    def samples(self) -> Array:
-        """The margin, the share of wins and the share of bids made, by deal set."""
-        return self._samples[:, : self.deals]
-
-    def summary(self, agent: str, against: str, seed: int) -> Evaluation:
-        margins, *shares = self.samples
-        margin, (wins, made) = mean_of(margins), map(rate_of, shares)
-        slips = [*self._slips[0].tolist(), *self._slips[1:].sum(0).tolist()]
-        return Evaluation(
-            agent, against, len(self._slips), self.deals, seed,
-            margin.value, margin.interval, wins.value, wins.interval, made.value, made.interval,
-            slips[0], slips[1], slips[2], slips[3], versioned_name(agent), versioned_name(against),
-        )  # fmt: skip
+def _about(entrants: Sequence[Entrant], rules: Rules, seed: int, narrowed: list[int]) -> dict[str, Any]:
+    *agents, against = (identity_of(each.spec, each.player) for each in entrants)
+    return {"agents": agents, "against": against, **asdict(rules), "seed": str(seed), "narrowed": narrowed}
 
 
-def paired_differences(sheets: Sequence[tuple[str, Scoresheet]]) -> list[Entry]:
-    """Each agent's figures less each later one's, on the deal sets that both have played."""
-    entries, p_values = [], []
-    for (agent, first), (other, second) in itertools.combinations(sheets, 2):
-        differences = first.samples[:, : second.deals] - second.samples[:, : first.deals]
-        entry = {"agent": agent, "other": other, "deals": differences.shape[1]}
-        for name, samples in zip(("margin", "win_rate", "bids_made"), differences, strict=True):
-            entry |= mean_of(samples).named(name)
-        entries.append(entry)
-        p_values.append(p_value(differences[0]))
-    return [entry | {"told_apart": each} for entry, each in zip(entries, told_apart(p_values), strict=True)]
+def _ways_to_narrow(players: Sequence[Player], narrow: bool | None, is_timed: bool) -> dict[int, Luck]:
+    """By table. The last player is the opponent."""
+    if narrow is None:
+        tables = [table for table, player in enumerate(players[:-1]) if is_timed and player.is_costly]
+    else:
+        tables = list(range(len(players) - 1)) if checked_flag("narrow", narrow) else []
+    if not tables:
+        return {}
+    from bluke_agents.players.search.luck import luck_against  # which needs torch
 
-
-def summarize(results: Results, agent: str, against: str, seed: int) -> Evaluation:
-    scoresheet = Scoresheet(*results.scores.shape[:2])
-    scoresheet.add(results)
-    return scoresheet.summary(agent, against, seed)
+    luck_in = luck_against(players[-1])
+    if luck_in is None and narrow:
+        raise BlukeError("narrow needs an opponent that is a built-in network on slots, at temperature 0")
+    return dict.fromkeys(tables, luck_in) if luck_in else {}

@@ -17,14 +17,17 @@ _FIGURES = ("margin", "win_rate", "rating")
 def tournament_csv(summary: Entry) -> str:
     """A row for each ordered pair, with the first agent's ratings."""
     ratings = {entry["agent"]: entry for entry in ranking(summary)}
-    unclear = set(map(frozenset, summary["not_told_apart"]))
+    verdicts: dict[frozenset[str], bool | str] = {
+        frozenset(pair): False for pair in summary["not_told_apart"]
+    }
+    verdicts |= dict.fromkeys(map(frozenset, summary["not_tested"]), "not tested")
     header = ["agent", "against", "players", "deals", *_cells({}, *_FIGURES), "told_apart", "format_version"]
     header += _cells({}, "nash_rating")
     rows = []
     for pair in summary["pairs"]:
         row = pair | _cells(ratings[pair["agent"]] | pair, *_FIGURES, "nash_rating")
         row["players"], row["format_version"] = summary["rules"]["num_players"], summary["format_version"]
-        row["told_apart"] = {pair["agent"], pair["against"]} not in unclear
+        row["told_apart"] = verdicts.get(frozenset((pair["agent"], pair["against"])), True)
         rows.append([row[name] for name in header])
     return csv_text([header, *rows])
 
@@ -46,6 +49,7 @@ def tournament_html(summary: Entry) -> str:
         summary,
         ranking=ranked,
         names=[entry["agent"] for entry in ranked],
+        places={entry["agent"]: entry.get("place") for entry in ranked},
         parts_of=re.compile("(?<=[:,/])").split,  # where a long name may break
         standard_hands=tuple(summary["rules"]["hand_sizes"]) == Rules().hand_sizes,
         played=[entry["deals"] for entry in itertools.chain(summary["pairs"], *summary["mixed_tables"])],

@@ -86,30 +86,30 @@ def count_children(nodes: TableArray) -> int:
 
 
 @compiled
-def find_positions(nodes: TableArray, level: Level, reach: Array, positions: Array) -> int:
+def find_cells(nodes: TableArray, level: Level, reach: Array, cells: Array) -> int:
     """List each node and hand that the agent comes to with a choice, and count them."""
     found = 0
     for row in range(len(nodes)):
         node = nodes[row]
         for hand, cards in enumerate(level.movers):
             if reach[row, node.seat, hand] > 0 and count(_choices_with(node, cards)) > 1:
-                positions[found, 0], positions[found, 1] = row, hand
+                cells[found, 0], cells[found, 1] = row, hand
                 found += 1
     return found
 
 
 @compiled
-def fill_views(nodes: TableArray, level: Level, positions: Array, views: TableArray) -> None:
-    for index in range(len(views)):
-        views[index] = nodes[positions[index, 0]]
-        views[index].hands[views[index].seat] = level.movers[positions[index, 1]]
+def fill_positions(nodes: TableArray, level: Level, cells: Array, positions: TableArray) -> None:
+    for index in range(len(positions)):
+        positions[index] = nodes[cells[index, 0]]
+        positions[index].hands[positions[index].seat] = level.movers[cells[index, 1]]
 
 
 @compiled
-def note_chances(nodes: TableArray, level: Level, positions: Array, by_action: Array, chances: Array) -> int:
+def note_chances(nodes: TableArray, level: Level, cells: Array, by_action: Array, chances: Array) -> int:
     """Fill `chances[node, hand, nth legal choice]`. Returns the first position where they miss 1, or -1."""
-    for index in range(len(positions)):
-        row, hand = positions[index, 0], positions[index, 1]
+    for index in range(len(cells)):
+        row, hand = cells[index, 0], cells[index, 1]
         choices, total = _choices_with(nodes[row], level.movers[hand]), 0.0
         for nth in range(count(choices)):
             chances[row, hand, nth] = by_action[index, first_action(nodes[row]) + lowest(choices)]

@@ -19,7 +19,7 @@ class NashRating(NamedTuple):
     weight: float  # in the equilibrium
 
 
-def nash_ratings(leads: Mapping[Pair, Array]) -> dict[int, NashRating]:
+def nash_ratings(leads: Mapping[Pair, Array], swing: float = 0.0) -> dict[int, NashRating]:
     """Nash averaging (arXiv 1806.02643): each agent's lead over the mixture of agents that none beats.
 
     `leads[a, b]` is the lead of a over b on each deal set.
@@ -32,7 +32,7 @@ def nash_ratings(leads: Mapping[Pair, Array]) -> dict[int, NashRating]:
         if a in agents and b in agents:
             row, column = agents.index(a), agents.index(b)
             means[row, column], means[column, row] = samples.mean(), -samples.mean()
-            spreads[row, column] = spreads[column, row] = half_width(samples)
+            spreads[row, column] = spreads[column, row] = half_width(samples, swing)
     weights, least, most = _equilibrium(means), means - spreads, means + spreads
     values = np.where(weights > 0, 0.0, np.minimum(means @ weights, 0))
     # The equilibrium is in doubt too, so an interval spans every mixture that no agent clearly beats.
@@ -66,7 +66,9 @@ def _unbeaten_mixtures(leads: Array, aims: Array) -> Array:
     return linprog(-aims.ravel(), limits, np.zeros(aims.size), sums, np.ones(len(aims))).x.reshape(aims.shape)
 
 
-def least_squares_ratings(margins: Mapping[tuple[int, ...], Array]) -> dict[int, Estimate]:
+def least_squares_ratings(
+    margins: Mapping[tuple[int, ...], Array], swing: float = 0.0
+) -> dict[int, Estimate]:
     """The fit of "a seat's margin is its rating less the mean of the others'", summing to 0.
 
     `margins[lineup]` is by deal set and place. The fit is linear, so each deal set has ratings of its own.
@@ -79,4 +81,6 @@ def least_squares_ratings(margins: Mapping[tuple[int, ...], Array]) -> dict[int,
     seatings = (np.equal.outer(lineup, agents).astype(float) for lineup in complete)
     design = np.vstack([seated - (seated.sum(0) - seated) / (len(seated) - 1) for seated in seatings])
     ratings = np.linalg.pinv(design, rcond=1e-9) @ np.hstack(list(complete.values())).T
-    return dict(zip(agents, map(mean_of, ratings), strict=True))
+    return {
+        agent: mean_of(samples, swing / len(agents)) for agent, samples in zip(agents, ratings, strict=True)
+    }

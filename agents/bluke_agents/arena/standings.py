@@ -2,64 +2,57 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
 from bluke_agents.arena.matches import Results
 from bluke_agents.arena.ratings import Pair, least_squares_ratings, nash_ratings
-from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, told_apart
-from bluke_agents.arena.tournament import Lineup, Tournament
+from bluke_agents.arena.runner import Lineup
+from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, swings, told_apart
 from bluke_agents.players.base import SLIPS
-from bluke_agents.players.specs import versioned_name
+from bluke_env import Rules
 from bluke_env.engine.scoring import bid_made
 from bluke_env.engine.state import Array
-
-TOURNAMENT_FORMAT = 1
 
 _Pairings = dict[Pair, tuple[Results, int]]  # (agent, opponents) to their results and its place
 
 
-def summarize_tournament(tournament: Tournament) -> Entry:
-    results, names = tournament.results, tournament.names
+def standings(results: dict[Lineup, Results], names: Sequence[str], rules: Rules) -> Entry:
+    swing = swings(rules)
     pairings: _Pairings = {}
     for lineup, played in results.items():
         if len(set(lineup[1:])) == 1:
             pairings[lineup[0], lineup[1]] = played, 0
             if len(lineup) == 2:
                 pairings[lineup[1], lineup[0]] = played, 1
-    leads = _leads(pairings)
+    leads, pairs = _leads(pairings), itertools.combinations(range(len(names)), 2)
     return {
-        "format_version": TOURNAMENT_FORMAT,
-        "rules": asdict(tournament.rules),
-        "deals": tournament.deals,
-        "seed": tournament.seed,
-        "agents": names,
-        "agent_versions": dict(zip(names, map(versioned_name, tournament.specs), strict=True)),
-        "errors": tournament.errors,
-        "nash_ratings": _nash_ratings(leads, names),
-        "ratings": _ratings(results, names),
-        "pairs": [_pair(names[a], names[b], *pairings[a, b]) for a, b in sorted(pairings)],
-        "not_told_apart": _not_told_apart(pairings, leads, names),
+        "nash_ratings": _nash_ratings(leads, names, swing[0]),
+        "ratings": _ratings(results, names, swing[0]),
+        "pairs": [_pair(names[a], names[b], *pairings[a, b], swing) for a, b in sorted(pairings)],
+        "not_told_apart": [[names[a], names[b]] for a, b in sorted(_unclear(leads, swing[0]))],
+        "not_tested": [[names[a], names[b]] for a, b in pairs if (a, b) not in leads],
         "mixed_tables": [
-            _mixed(lineup, each, names) for lineup, each in results.items() if len({*lineup}) > 2
+            _mixed(lineup, each, names, swing) for lineup, each in results.items() if len({*lineup}) > 2
         ],
         "bids": {name: bids_by_hand_size(_outcomes(results, agent)) for agent, name in enumerate(names)},
         **{kind: _slips(results, names, index) for index, kind in enumerate(SLIPS)},
     }
 
 
-def _place_figures(results: Results, place: int) -> Entry:
-    margin, win_rate = mean_of(results.margins[:, place]), rate_of(results.wins[:, place])
+def _place_figures(results: Results, place: int, swing: Array) -> Entry:
+    margin, win_rate = mean_of(results.margins[:, place], swing[0]), rate_of(results.wins[:, place], swing[1])
     return {"deals": len(results.scores), **margin.named("margin"), **win_rate.named("win_rate")}
 
 
-def _pair(agent: str, against: str, results: Results, place: int) -> Entry:
-    return {"agent": agent, "against": against, **_place_figures(results, place)}
+def _pair(agent: str, against: str, results: Results, place: int, swing: Array) -> Entry:
+    return {"agent": agent, "against": against, **_place_figures(results, place, swing)}
 
 
-def _mixed(lineup: Lineup, results: Results, names: Sequence[str]) -> list[Entry]:
-    return [{"agent": names[agent], **_place_figures(results, place)} for place, agent in enumerate(lineup)]
+def _mixed(lineup: Lineup, results: Results, names: Sequence[str], swing: Array) -> list[Entry]:
+    return [
+        {"agent": names[agent], **_place_figures(results, place, swing)} for place, agent in enumerate(lineup)
+    ]
 
 
 def _leads(pairings: _Pairings) -> dict[Pair, Array]:
@@ -72,31 +65,35 @@ def _leads(pairings: _Pairings) -> dict[Pair, Array]:
     return leads
 
 
-def _not_told_apart(pairings: _Pairings, leads: dict[Pair, Array], names: Sequence[str]) -> list[list[str]]:
-    clear = set(itertools.compress(leads, told_apart([p_value(each) for each in leads.values()])))
-    return [[names[a], names[b]] for a, b in sorted({(min(pair), max(pair)) for pair in pairings} - clear)]
+def _unclear(leads: dict[Pair, Array], swing: float) -> set[Pair]:
+    return {*leads} - {
+        *itertools.compress(leads, told_apart([p_value(each, swing) for each in leads.values()]))
+    }
 
 
-def _nash_ratings(leads: dict[Pair, Array], names: Sequence[str]) -> list[Entry]:
+def _nash_ratings(leads: dict[Pair, Array], names: Sequence[str], swing: float) -> list[Entry]:
     entries = [
         {"agent": names[agent], **rating.named("nash_rating"), "weight": weight}
-        for agent, (rating, weight) in nash_ratings(leads).items()
+        for agent, (rating, weight) in nash_ratings(leads, swing).items()
     ]
     return sorted(entries, key=lambda entry: (-entry["nash_rating"], -entry["weight"]))
 
 
-def _ratings(results: dict[Lineup, Results], names: Sequence[str]) -> list[Entry]:
-    ratings = least_squares_ratings({lineup: each.margins for lineup, each in results.items()})
+def _ratings(results: dict[Lineup, Results], names: Sequence[str], swing: float) -> list[Entry]:
+    ratings = least_squares_ratings({lineup: each.margins for lineup, each in results.items()}, swing)
     entries = [{"agent": names[agent], **rating.named("rating")} for agent, rating in ratings.items()]
     return sorted(entries, key=lambda entry: -entry["rating"])
 
 
 def ranking(summary: Entry) -> list[Entry]:
-    """Each agent with whichever ratings it has, best first by Nash averaging."""
+    """Each agent with whichever ratings it has, best first. Only a Nash rating gives it a `place`."""
     entries: dict[str, Entry] = {}
     for entry in (*summary["nash_ratings"], *summary["ratings"], *({"agent": n} for n in summary["agents"])):
         entries.setdefault(entry["agent"], {}).update(entry)
-    return list(entries.values())
+    return [
+        entry | ({"place": place} if "nash_rating" in entry else {})
+        for place, entry in enumerate(entries.values(), 1)
+    ]
 
 
 def _slips(results: dict[Lineup, Results], names: Sequence[str], kind: int) -> dict[str, int]:

@@ -1,38 +1,30 @@
-"""Playing a tournament: which tables to seat, and sharing them among processes."""
+"""`tournament`: which tables to seat, and playing them all."""
 
-import contextlib
-import functools
 import itertools
-import multiprocessing
-import os
 import random
 import re
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
 
 from bluke_agents.arena.evaluation import MAX_AGENTS
-from bluke_agents.arena.matches import Results, in_batches, play_deal_sets
-from bluke_agents.interrupts import uninterrupted
-from bluke_agents.notices import note_other_rules, noticed
-from bluke_agents.players.specs import make_player
-from bluke_env import BlukeError, Record, Rules
-from bluke_env.engine.state import Array
-from bluke_env.envs.tables import evaluation_seeds
+from bluke_agents.arena.matches import Results, records_of
+from bluke_agents.arena.runner import Entrant, Lineup, Progress, Runner, no_progress
+from bluke_agents.arena.standings import standings
+from bluke_agents.arena.statistics import Entry
+from bluke_agents.interrupts import keeping_partial
+from bluke_agents.players.specs import AgentSpec, files_of, spec_name, versioned_name
+from bluke_env import BlukeError
 from bluke_env.errors import checked_integer, checked_seed
+from bluke_env.files import PathLike, check_writable
+from bluke_env.game import rules_with
+from bluke_env.record.writing import recording
 
+TOURNAMENT_FORMAT = 1
 MAX_DEALS = 100_000
-MAX_WORKERS = 1024
 MAX_MIXED_TABLES = 24
 
 _POSITION = re.compile(r" \(hand \d+, seat .*")
-
-Lineup = tuple[int, ...]  # indices of agents, clockwise
-_Job = tuple[Lineup, Array]
 
 
 def lineups(agents: int, players: int) -> list[Lineup]:
@@ -56,148 +48,69 @@ def _both_ways(group: Lineup) -> list[Lineup]:
     return [group] if group[::-1] in rotations else [group, group[::-1]]
 
 
-@dataclass
-class Tournament:
-    """After `play`, `results` holds what was finished, even if `errors` is not empty.
+def tournament(
+    agents: Sequence[AgentSpec],
+    *,
+    deals: int = 200,
+    seed: int = 0,
+    workers: int | None = None,
+    records: PathLike | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Entry:
+    """Rate agents, each against each and at mixed tables. Returns what `bluke tournament --json` prints.
 
-    That is each lineup's unbroken run of deal sets from the first, so that lineups share their deals.
+    The options are those of `compare`. An agent's error ends only its own tables. After that or Ctrl-C,
+    the exception's `partial` is the result of the finished deal sets.
     """
+    if not isinstance(agents, list | tuple):
+        raise BlukeError(f"agents must be a list of agent specs, not {type(agents).__name__}")
+    checked_integer("the number of agents", len(agents), 2, MAX_AGENTS)
+    rules, seed = rules_with(None, options), checked_seed(seed)
+    deals, names = checked_integer("deals", deals, 2, MAX_DEALS), _numbered(list(map(spec_name, agents)))
+    check_writable(records, inputs=files_of(*agents))
+    entrants = [Entrant(spec, index) for index, spec in enumerate(agents)]
+    tables = lineups(len(agents), rules.num_players)
+    runner = Runner(entrants, tables, rules, seed, workers, records is not None, growth=4, remakes=True)
+    results: dict[Lineup, Results] = {}
+    interruptions: list[str] = []
 
-    specs: Sequence[str]
-    rules: Rules
-    deals: int
-    seed: int = 0
-    save: Callable[[Iterable[Record]], None] | None = None  # is given the matches as they finish
-    results: dict[Lineup, Results] = field(default_factory=dict, init=False)
-    errors: list[str] = field(default_factory=list, init=False)
+    def summary() -> Entry:
+        # An agent fails at each of its tables, in some position or other: one example is enough.
+        errors = {_POSITION.sub("", text): text for text in map(str, reversed(runner.errors))}
+        return {
+            "format_version": TOURNAMENT_FORMAT,
+            "rules": asdict(rules),
+            "deals": deals,
+            "seed": seed,
+            "agents": names,
+            "agent_versions": dict(zip(names, map(versioned_name, agents), strict=True)),
+            "errors": [*interruptions, *reversed(errors.values())],
+            **standings(results, names, rules),
+        }
 
-    def __post_init__(self) -> None:
-        checked_integer("the number of agents", len(self.specs), 2, MAX_AGENTS)
-        seeds = evaluation_seeds(checked_seed(self.seed), checked_integer("deals", self.deals, 2, MAX_DEALS))
-        agents = [make_player(spec) for spec in self.specs]
-        self._jobs: list[_Job] = [
-            (lineup, batch)
-            for lineup in lineups(len(agents), self.rules.num_players)
-            for batch in in_batches(seeds, [agents[index] for index in lineup])
-        ]
-        self._finished: dict[int, Results | None] = {}  # until they are collected; None if they failed
-        self._collected = 0
-        self._cut_short: set[Lineup] = set()
-        for agent in agents:
-            note_other_rules(agent, self.rules)
+    with keeping_partial(lambda: summary() if results else None), recording(records) as save:
 
-    @property
-    def names(self) -> list[str]:
-        """The specs, numbered where one is given more than once."""
-        specs = list(self.specs)
-        return [
-            spec if specs.count(spec) == 1 else f"{spec} #{specs[: index + 1].count(spec)}"
-            for index, spec in enumerate(specs)
-        ]
+        def take(table: int, batch: Results) -> None:
+            lineup = tables[table]
+            earlier = [results[lineup]] if lineup in results else []
+            results[lineup] = Results.joined([*earlier, replace(batch, logs=())])
+            save(records_of(batch.logs, [names[agent] for agent in lineup]))
+            progress(sum(len(each.scores) for each in results.values()) / (deals * len(tables)), "")
 
-    @property
-    def total_deal_sets(self) -> int:
-        return sum(len(batch) for _, batch in self._jobs)
-
-    def play(
-        self, workers: int | None = None, advance: Callable[[int], None] = lambda deal_sets: None
-    ) -> None:
-        """An agent's error ends only the tables that it sits at."""
-        workers = checked_integer("workers", _cores() if workers is None else workers, 1, MAX_WORKERS)
-        play_job = functools.partial(_play_job, tuple(self.specs), self.rules, self.save is not None)
-        broken: set[Lineup] = set()
-        waiting = (job for job in range(len(self._jobs)) if self._jobs[job][0] not in broken)
         try:
-            with _submitter(min(workers, len(self._jobs))) as (submit, slots):
-                running: dict[Future[Results | str], int] = {}
-                while True:
-                    for job in itertools.islice(waiting, slots - len(running)):
-                        running[submit(play_job, self._jobs[job])] = job
-                    if not running:
-                        return
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
-                        job, outcome = running.pop(future), future.result()
-                        self._finished[job] = outcome if isinstance(outcome, Results) else None
-                        if isinstance(outcome, Results):
-                            advance(len(outcome.scores))
-                        elif self._jobs[job][0] not in broken:
-                            broken.add(self._jobs[job][0])
-                            self._note_error(outcome)
-                    self._collect()
-        except BrokenProcessPool:
-            self.errors.append("a worker process died: an agent may have crashed it or run out of memory")
-        finally:
-            self._collect(to_the_end=True)
-
-    def _note_error(self, error: str) -> None:
-        """An agent fails at each of its tables, in some position or other: one example is enough."""
-        if _POSITION.sub("", error) not in (_POSITION.sub("", each) for each in self.errors):
-            self.errors.append(error)
-
-    def _collect(self, to_the_end: bool = False) -> None:
-        """Take in finished jobs in their own order, whichever process was first."""
-        for job in range(self._collected, len(self._jobs)):
-            lineup = self._jobs[job][0]
-            if not (to_the_end or job in self._finished or lineup in self._cut_short):
-                return
-            self._collected, batch = job + 1, self._finished.pop(job, None)
-            if batch is None:
-                self._cut_short.add(lineup)
-            elif lineup not in self._cut_short:
-                with uninterrupted():
-                    earlier = [self.results[lineup]] if lineup in self.results else []
-                    self.results[lineup] = Results.joined([*earlier, replace(batch, logs=())])
-                    if self.save is not None:
-                        self.save(batch.records([self.names[agent] for agent in lineup]))
-
-
-def _play_job(specs: tuple[str, ...], rules: Rules, log: bool, job: _Job) -> Results | str:
-    """Agents are made afresh for each job, so its result does not depend on which process had it."""
-    lineup, seeds = job
-    try:
-        agents = {index: make_player(specs[index], seed=index) for index in set(lineup)}
-        return play_deal_sets(rules, [agents[index] for index in lineup], seeds, log)
-    except BlukeError as error:
-        return str(error)
-
-
-@contextlib.contextmanager
-def _submitter(workers: int) -> Iterator[tuple[Callable[..., Future[Results | str]], int]]:
-    """A function that starts a job, and how many jobs to keep started."""
-    if workers == 1:
-        yield _run_here, 1
-        return
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(
-        workers, multiprocessing.get_context("spawn"), _prepare_worker, (noticed,)
-    ) as pool:
-        try:
-            yield pool.submit, 2 * workers
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
+            runner.play(deals, take)
+        except KeyboardInterrupt:
+            interruptions.append("interrupted")
             raise
+        if runner.errors:
+            raise BlukeError(f"the tournament is incomplete: {runner.errors[0]}") from runner.errors[0]
+    return summary()
 
 
-def _run_here(function: Callable[[_Job], Results | str], job: _Job) -> Future[Results | str]:
-    future = Future[Results | str]()
-    future.set_result(function(job))
-    return future
-
-
-def _prepare_worker(already_noticed: set[Path]) -> None:
-    noticed.update(already_noticed)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ["OMP_NUM_THREADS"] = "1"  # read when an agent first imports torch
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed outright cannot end its workers."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _numbered(names: list[str]) -> list[str]:
+    """Numbered where one is given more than once."""
+    return [
+        name if names.count(name) == 1 else f"{name} #{names[: index + 1].count(name)}"
+        for index, name in enumerate(names)
+    ]

@@ -18,7 +18,7 @@ COMMANDS = {
     "plot": "draw the logged figures of runs, with intervals over seeds",
     "evaluate": "play agents against an opponent on duplicate deals",
     "tournament": "rate any number of agents against each other",
-    "exploit": "measure how much a best response gains against an agent",
+    "exploit": "find how an agent can be beaten, and by how much",
     "benchmark": "run a fixed suite of tasks on an agent, or compare results",
     "speed": "measure the environments beside their peers",
     "play": "play against agents in the terminal",

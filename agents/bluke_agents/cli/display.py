@@ -3,17 +3,20 @@
 import json
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from bluke_agents.arena.evaluation import Evaluation
+from bluke_agents.arena.scoresheet import Evaluation
+from bluke_env import BlukeError
 from bluke_env.errors import harmless
+
+Result = TypeVar("Result")
 
 FIGURES = ("Margin", "Wins %", "Bids made %")
 
@@ -50,6 +53,19 @@ def progress_bar(disable: bool = False) -> Progress:
         refresh_per_second=2,
         disable=disable or not errors.is_terminal,
     )
+
+
+def run_and_report(doing: str, work: Callable[..., Result], report: Callable[[Result], None]) -> None:
+    """Show `work(progress=...)` as a bar, and report its result or, after an error or Ctrl-C, what it had."""
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task(doing, total=1.0, note="")
+            result = work(progress=lambda share, note: bar.update(task, completed=share, note=note))
+    except (BlukeError, KeyboardInterrupt) as stop:
+        if (partial := getattr(stop, "partial", None)) is not None:
+            report(partial)
+        raise
+    report(result)
 
 
 def print_table(
@@ -90,11 +106,13 @@ def print_evaluations(title: str, evaluations: Sequence[Evaluation]) -> None:
     rows = ((each.against_version or each.against, each.players, *figures_of(each)) for each in evaluations)
     heading = f"{title}: {evaluations[0].deals:,} deal sets, with 95% intervals"
     print_table(heading, ["Against", "Players", *FIGURES], rows)
-    print_slips_of(evaluations)
+    print_notes_on(evaluations)
 
 
-def print_slips_of(evaluations: Iterable[Evaluation]) -> None:
+def print_notes_on(evaluations: Iterable[Evaluation]) -> None:
     for each in evaluations:
+        if each.narrowed:
+            say(f"The margin of {each.agent} is narrowed: some luck of the hidden cards is taken out.")
         print_slips(each.agent, each.retries, each.fallbacks)
         print_slips(each.against, each.against_retries, each.against_fallbacks)
 

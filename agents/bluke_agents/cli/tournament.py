@@ -1,27 +1,28 @@
 """`bluke tournament`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import bluke_agents
 from bluke_agents.arena.exports import tournament_csv, tournament_html
-from bluke_agents.arena.standings import ranking, summarize_tournament
+from bluke_agents.arena.standings import ranking
 from bluke_agents.arena.statistics import Entry
-from bluke_agents.arena.tournament import Tournament
 from bluke_agents.cli.display import (
     json_text,
     percent,
     print_not_told_apart,
     print_slips,
     print_table,
-    progress_bar,
+    run_and_report,
     say,
     signed,
 )
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_agents.players.specs import files_of
-from bluke_env import BlukeError
 from bluke_env.files import check_writable, write_whole
-from bluke_env.record.writing import recording
 
 
 def tournament(
@@ -51,19 +52,11 @@ def tournament(
         records: Save every match to this file.
     """
     check_writable(csv, html, records, inputs=files_of(*agents))
-    event = Tournament(agents, rules.for_players(players), deals, seed)
-    try:
-        with recording(records) as save, progress_bar() as bar:
-            task = bar.add_task("Playing", total=event.total_deal_sets, note="")
-            event.save = None if records is None else save
-            event.play(workers, lambda deal_sets: bar.advance(task, deal_sets))
-    except KeyboardInterrupt:
-        event.errors.insert(0, "interrupted")
-    finally:
-        if event.results:
-            _report(summarize_tournament(event), json, csv, html)
-    if event.errors:
-        raise BlukeError(f"the tournament is incomplete: {event.errors[0]}")
+    options: dict[str, Any] = {"deals": deals, "seed": seed, "workers": workers} | asdict(
+        rules.for_players(players)
+    )
+    work = partial(bluke_agents.tournament, agents, records=records, **options)
+    run_and_report("Playing", work, partial(_report, json=json, csv=csv, html=html))
 
 
 def _report(summary: Entry, json: bool, csv: Path | None, html: Path | None) -> None:
@@ -99,6 +92,8 @@ def _print_summary(summary: Entry) -> None:
         header = ["Table", "Agent", "Deals", "Margin", "Wins %"]
         print_table("Mixed tables, clockwise", header, seats, text_columns=2)
     print_not_told_apart(summary["not_told_apart"])
+    for first, second in summary["not_tested"]:
+        say(f"{first} and {second} were not tested against each other.")
     for name, version in summary["agent_versions"].items():
         if not name.startswith(version):
             say(f"{name} is {version}.")

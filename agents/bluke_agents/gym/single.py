@@ -44,13 +44,13 @@ class BlukeGymEnv(SeededDeals, gymnasium.Env[Any, Any]):
             raise BlukeError(f"frameskip must be 1, since a card cannot be played twice, not {frameskip!r}")
         self._aec = BlukeEnv(**SUBSTITUTING | options)
         self._canonical = bool(options.get("canonical_suits"))
-        self._plan = TablePlan(self._aec.rules.num_players, opponents, seat)
+        self._plan = TablePlan(self._aec.rules.num_players, opponents, seat, tables=1)
         self._form = ObservationForm(self._aec.encoder, dict_keys)
         self._open_hands = checked_flag("open_hands", open_hands)
         self.render_mode = checked_choice("render_mode", render_mode, (None, *RENDER_MODES))
         self.observation_space = self._form.space
         self.action_space = spaces.Discrete(NUM_ACTIONS)
-        self._seat = 0
+        self._seat, self._seats = 0, MatchSeats()
         self._mask = np.zeros(NUM_ACTIONS, np.int8)
 
     @property
@@ -65,7 +65,7 @@ class BlukeGymEnv(SeededDeals, gymnasium.Env[Any, Any]):
             self._aec.reset(dealing_seed, options)
         seats, occupants = self._plan.seat_everyone(copy_table(self.game))
         self._seat, self._occupants = int(seats[0]), occupants[0].tolist()
-        self._seats = MatchSeats()
+        self._seats.clear()
         self._move_opponents()
         return self._observe()
 
@@ -95,7 +95,7 @@ class BlukeGymEnv(SeededDeals, gymnasium.Env[Any, Any]):
         reward = 0.0
         while (seat := self.game.to_act) is not None and seat != self._seat:
             trump = self.game.view(seat).trump if self._canonical else None
-            action = self._seats.move(self._plan.agents[self._occupants[seat]], self.game)
+            action = self._seats.move(self._plan.players[self._occupants[seat]], self.game)
             self._aec.step(relabel_action(action, trump) if trump else action)
             reward += self._aec.rewards[self._learner]
         return reward

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bluke_agents.players.seating import LEARNER
+from bluke_agents.players.seating import LEARNER, expect_seats
 from bluke_agents.players.specs import AgentSpec, make_player
 from bluke_env import BlukeError, Encoder
 from bluke_env.engine.actions import NUM_ACTIONS, TAP
@@ -21,14 +21,15 @@ Opponents = AgentSpec | Sequence[AgentSpec]
 class TablePlan:
     """`opponents` is one spec for all, or one for each seat clockwise from the learner's left."""
 
-    def __init__(self, players: int, opponents: Opponents, seat: int | str | None) -> None:
+    def __init__(self, players: int, opponents: Opponents, seat: int | str | None, tables: int) -> None:
         specs: Any = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
         if len(specs) not in (1, players - 1):
             raise BlukeError(
                 f"opponents must be one agent, or {players - 1} for {players} players, not {len(specs)}"
             )
-        self.agents = [make_player(spec) for spec in specs]
+        self.players = [make_player(spec) for spec in specs]
         self._clockwise = np.array([LEARNER, *np.arange(players - 1) % len(specs)])
+        expect_seats([self.players[index] for index in self._clockwise[1:]], tables)
         self._seat = None if seat in (None, "random") else checked_integer("seat", seat, 0, players - 1)
 
     def seat_everyone(self, tables: TableArray) -> tuple[Array, Array]:

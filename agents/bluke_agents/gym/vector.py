@@ -37,7 +37,7 @@ class BlukeVectorEnv(SeededDeals, VectorEnv):
             raise BlukeError('the batch engine does not render: pass vectorization_mode="sync" to make_vec')
         players = checked_integer("num_players", options.get("num_players", 4), 2, 4)
         self._batch = BatchEnv(num_envs, copy=False, autoreset=False, **SUBSTITUTING | options)
-        self._plan = TablePlan(players, opponents, seat)
+        self._plan = TablePlan(players, opponents, seat, self._batch.num_envs)
         self._form = ObservationForm(self._batch.encoder, dict_keys)
         self.num_envs = self._batch.num_envs
         self.single_observation_space = self._form.space
@@ -45,7 +45,7 @@ class BlukeVectorEnv(SeededDeals, VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._masks = np.zeros((self.num_envs, NUM_ACTIONS), np.int8)
-        self._seating = Seating(self.num_envs, self._plan.agents)
+        self._seating = Seating(self.num_envs, self._plan.players)
         self._rows = np.arange(self.num_envs)
         self._seats = np.zeros(self.num_envs, np.int64)
         self._over = np.zeros(self.num_envs, np.bool_)
@@ -109,10 +109,10 @@ class BlukeVectorEnv(SeededDeals, VectorEnv):
     def _move_opponents(self) -> Array:
         """Play until every table waits for the learner or has ended. Returns what the learner earned."""
         rewards = np.zeros(self.num_envs)
-        rows, actions = self._seating.agents_moves(self._batch, self._rows)
+        rows, actions = self._seating.moves_in(self._batch, self._rows)
         while len(rows):
             rewards += self._earned(self._batch.step(actions, rows=rows, observe=False))
-            rows, actions = self._seating.agents_moves(self._batch, rows)
+            rows, actions = self._seating.moves_in(self._batch, rows)
         return rewards
 
     def _earned(self, step: BatchStep) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from bluke_agents.players.base import Player
-from bluke_agents.players.seating import MatchSeats
+from bluke_agents.players.base import Hint, Player
+from bluke_agents.players.seating import MatchSeats, expect_seats
 from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
+from bluke_env.game import concealed_table
 from bluke_env.text.refusals import why_illegal
 from bluke_env.text.story import Move, make_move
 from bluke_env.text.table import YOU, display_names
@@ -24,7 +25,7 @@ class Sitting:
         self._record = Record(game, [name, *opponents])
         self.names = display_names(self._record.players)
         self.seats = MatchSeats()
-        self._agents = {spec: find_agent(spec) for spec in opponents if not game.is_over}
+        self._agents = {spec: find_agent(spec) for spec in dict.fromkeys(opponents) if not game.is_over}
 
     @classmethod
     def load(cls, path: Path, find_agent: Callable[[str], Player]) -> Self:
@@ -45,6 +46,13 @@ class Sitting:
         while (seat := self.game.to_act) not in (None, PERSON):
             assert seat is not None
             yield make_move(self.game, self.seats.move(self._agents[self._record.players[seat]], self.game))
+
+    def expect(self, *advisers: Player) -> None:
+        """Tell the opponents, and any who give hints, how many seats each fills."""
+        expect_seats([*advisers, *(self._agents[spec] for spec in self._record.players[1:] if self._agents)])
+
+    def hint(self, adviser: Player) -> Hint:
+        return self.seats.to_act(adviser, self.game).hint(concealed_table(self.game))
 
     def save(self, path: Path) -> None:
         write_records(path, self._record)

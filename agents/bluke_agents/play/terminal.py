@@ -8,12 +8,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from bluke_agents.play.hints import hint_for
 from bluke_agents.play.keyboard import read_line
 from bluke_agents.play.narration import tell_draw, tell_move, tell_result
 from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_agents.players.base import Player
-from bluke_agents.players.specs import make_player
+from bluke_agents.players.specs import loads_code, make_player
 from bluke_env import BlukeError, action_name, parse_action
 from bluke_env.engine.actions import bid_of
 from bluke_env.render import printable
@@ -30,6 +29,8 @@ Making your bid scores 10 for each trick bid and 1 for each extra; missing it co
 class TerminalTable:
     def __init__(self, sitting: Sitting, path: Path, adviser: str, pause: float) -> None:
         self._sitting, self._path, self._adviser_spec = sitting, path, adviser
+        # A user's adviser may be an opponent too. Ours are loaded at the first hint, which takes seconds.
+        sitting.expect(*([self._adviser] if loads_code(adviser) else []))
         self._pause = pause if sys.stdout.isatty() else 0.0
         self._console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -91,7 +92,7 @@ class TerminalTable:
         return make_player(self._adviser_spec)
 
     def _show_hint(self) -> None:
-        hint = hint_for(self._adviser, self._sitting.game, self._sitting.seats)
+        hint = self._sitting.hint(self._adviser)
         self._say(f"Hint: {action_name(hint.action, symbols=True)}", "bold")
         if hint.tricks or len(hint.policy) > 1:
             likely = [

@@ -1,39 +1,31 @@
 """The agent that plays a network's policy: `ppo`, a run folder or a weights file."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from bluke_agents.networks.body import BodyMaker
 from bluke_agents.networks.choices import NO_ACTION
+from bluke_agents.networks.compiled.adviser import CompiledNetwork
+from bluke_agents.networks.compiled.policy import can_compile, weights_of
 from bluke_agents.networks.decisions import Decisions, split_forced
 from bluke_agents.networks.network import Network, Outputs
 from bluke_agents.networks.tensors import one_torch_thread
 from bluke_agents.networks.weights import load_weights, weights_file
 from bluke_agents.notices import note_other_rules
-from bluke_agents.players.base import KnownPolicy, Player, certainties, view_at, views_to_act
-from bluke_env import BlukeError, Encoder, PlayerView
+from bluke_agents.players.base import SAMPLES_MOVES, Hint, PolicyPlayer, certainties, likeliest_first
+from bluke_env import BlukeError, Encoder
 from bluke_env.encoders import BUILT_IN_ENCODERS
-from bluke_env.engine.actions import TAP
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_fraction
-from bluke_env.engine.state import ONLY_ROW, Array, TableArray
+from bluke_env.engine.state import CUTTING, ONLY_ROW, Array, TableArray
 from bluke_env.errors import checked_choice
 from bluke_env.files import PathLike
 from bluke_env.view import view_of
 
 
-@dataclass(frozen=True)
-class Advice:
-    """What the network thinks of a position."""
-
-    policy: dict[int, float]  # by legal action
-    tricks: tuple[float, ...]  # the chance that the seat ends the hand with 0, 1, ... tricks
-
-
-class NetworkAgent(Player, KnownPolicy):
+class NetworkAgent(PolicyPlayer):
     """Plays the network's likeliest action or, above `temperature` 0, samples from its policy.
 
     With `goal="margin"`, a network that was trained to win is not shown the scores. Weights that were
@@ -61,46 +53,55 @@ class NetworkAgent(Player, KnownPolicy):
             checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
         )
 
-    def batch_probabilities(self, views: TableArray) -> Array:
-        forced, rows = split_forced(views, np.arange(len(views)))
+    @property
+    def caveat(self) -> str:
+        return SAMPLES_MOVES if self.temperature else ""
+
+    def compiled_network(self) -> CompiledNetwork | None:
+        if not can_compile(self.network):
+            return None
+        return CompiledNetwork(weights_of(self.network), self.sees_scores, float(self.temperature))
+
+    def policy(self, positions: TableArray) -> Array:
+        forced, rows = split_forced(positions, np.arange(len(positions)))
         chances = certainties(forced)
         if len(rows):
-            decisions, outputs = self._think(views, rows)
+            decisions, outputs = self._think(positions, rows)
             actions = decisions.actions.numpy()
             index, choice = np.nonzero(actions != NO_ACTION)
             chances[rows[index], actions[index, choice]] = self._chances(outputs)[index, choice]
         return chances
 
-    def advise(self, view: PlayerView) -> Advice:
-        views = views_to_act(view)
-        view = view_at(views)
-        if view.phase == "cut":
-            return Advice({TAP: 1.0}, ())
-        decisions, outputs = self._think(views, ONLY_ROW)
+    def hint(self, position: TableArray) -> Hint:
+        """The policy is the network's as it was trained, whatever the temperature."""
+        action = int(self.act_batch(position.copy())[0])
+        if position["phase"][0] == CUTTING:
+            return Hint(action, {action: 1.0})
+        decisions, outputs = self._think(position, ONLY_ROW)
         policy = dict(zip(decisions.actions[0].tolist(), outputs.log_policy[0].exp().tolist(), strict=True))
         further = outputs.log_forecast[0, : decisions.tricks_left[0] + 1].exp().tolist()
-        tricks = (*[0.0] * view.tricks_won[view.seat], *further)
-        return Advice({action: policy[action] for action in view.legal_actions}, tricks)
+        taken = position["tricks"][0, position["seat"][0]]
+        return Hint(action, likeliest_first(policy), (*[0.0] * taken, *further))
 
-    def _choose(self, views: TableArray) -> Array:
-        actions, rows = split_forced(views, np.arange(len(views)))
+    def _choose(self, positions: TableArray) -> Array:
+        actions, rows = split_forced(positions, np.arange(len(positions)))
         if len(rows):
-            decisions, outputs = self._think(views, rows)
-            _draw_actions(views, rows, decisions.actions.numpy(), self._chances(outputs), actions)
+            decisions, outputs = self._think(positions, rows)
+            _draw_actions(positions, rows, decisions.actions.numpy(), self._chances(outputs), actions)
         return actions
 
-    def note_rules(self, views: TableArray) -> None:
+    def note_rules(self, positions: TableArray) -> None:
         """Give notice of a deck or an option that the weights were not trained on."""
         codes = (
-            views["full_deck"] * 4 + views["shortfall_penalty"] * 2 + views["bluke_leads_trump"]
+            positions["full_deck"] * 4 + positions["shortfall_penalty"] * 2 + positions["bluke_leads_trump"]
         ).tolist()
         for code in set(codes) - self._rules_met:
             self._rules_met.add(code)
-            note_other_rules(self, view_of(views[codes.index(code) :], 0).rules)
+            note_other_rules(self.weights_file, view_of(positions[codes.index(code) :], 0).rules)
 
-    def _think(self, views: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
-        self.note_rules(views)
-        decisions = Decisions.at(views, rows, self.network.encoder, self.sees_scores)
+    def _think(self, positions: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
+        self.note_rules(positions)
+        decisions = Decisions.at(positions, rows, self.network.encoder, self.sees_scores)
         with torch.inference_mode(), one_torch_thread():
             return decisions, self.network(decisions.to(self.network.device))
 
@@ -115,9 +116,9 @@ class NetworkAgent(Player, KnownPolicy):
 
 
 @compiled
-def _draw_actions(views: TableArray, rows: Array, choices: Array, chances: Array, actions: Array) -> None:
+def _draw_actions(positions: TableArray, rows: Array, choices: Array, chances: Array, actions: Array) -> None:
     for index in range(len(rows)):
-        draw = random_fraction(views[rows[index]])
+        draw = random_fraction(positions[rows[index]])
         for choice in range(choices.shape[1]):
             if draw >= 0 and chances[index, choice] > 0:
                 actions[rows[index]] = choices[index, choice]

@@ -1,9 +1,7 @@
-"""Agents seated at one table or at many. An agent with memory gets an object for each seat of each match."""
+"""Players seated at one table or at many."""
 
-import functools
-import inspect
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,106 +13,121 @@ from bluke_env import BatchEnv, BlukeError, Game
 from bluke_env.encoders.suits import relabel_actions
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import HAND_OVER, MAX_PLAYERS, Array, TableArray
+from bluke_env.engine.stepping import make_moves
+from bluke_env.envs.tables import concealed
+from bluke_env.game import concealed_table
 
 LEARNER = -1  # a seat that the caller moves itself
 NO_MOVE = -1
 
+_NO_LOG = np.zeros((0, 0), np.int8)
 _SPECS_KEPT = 64
+
+
+def expect_seats(lineup: Sequence[Player], tables: int = 1, reuse_copies: bool = False) -> None:
+    """Tell the player of each seat how many its agent fills, which it may do under several names."""
+    for player in dict.fromkeys(lineup):
+        player.expect(tables * sum(other.agent is player.agent for other in lineup), reuse_copies)
 
 
 class MatchSeats:
     """Who acts for each seat of one match."""
 
     def __init__(self) -> None:
-        self._taken: list[tuple[object, int, Player]] = []
+        self._occupants: dict[tuple[Player, int], Player] = {}
 
-    def occupant(self, agent: Player, seat: int) -> Player:
-        if agent.seat_maker is None:
-            return agent
-        for maker, taken, occupant in self._taken:
-            if maker is agent.seat_maker and taken == seat:
-                return occupant
-        self._taken.append((agent.seat_maker, seat, agent.for_seat(seat)))
-        return self._taken[-1][-1]
+    def occupant(self, player: Player, seat: int) -> Player:
+        if (player, seat) not in self._occupants:
+            self._occupants[player, seat] = player.start(seat)
+        return self._occupants[player, seat]
 
-    def move(self, agent: Player, game: Game) -> int:
-        """The agent's move for the seat to act."""
-        assert game.to_act is not None
-        return self.occupant(agent, game.to_act).act_in(game)
+    def to_act(self, player: Player, game: Game) -> Player:
+        if game.to_act is None:
+            raise BlukeError("the match is over")
+        return self.occupant(player, game.to_act)
 
+    def move(self, player: Player, game: Game) -> int:
+        return int(self.to_act(player, game).act_batch(concealed_table(game))[0])
 
-class Memories:
-    """The seats of the match in progress at each table where an agent with memory has moved."""
-
-    def __init__(self) -> None:
-        self._tables: dict[int, tuple[int, MatchSeats]] = {}
-
-    def moves(self, agent: Player, views: TableArray, rows: Array, matches_begun: Array) -> Array:
-        """The agent's action in each of `views`, which are those of `rows`."""
-        actions = np.empty(len(rows), np.int64)
-        if agent.seat_maker is None:
-            size = agent.views_at_once
-            for start in range(0, len(rows), size):
-                Interrupts.give_up_if_overdue()
-                actions[start : start + size] = agent.act_batch(views[start : start + size])
-            return actions
-        for index, (row, match) in enumerate(zip(rows.tolist(), matches_begun[rows].tolist(), strict=True)):
-            Interrupts.give_up_if_overdue()
-            if row not in self._tables or self._tables[row][0] != match:
-                self._tables[row] = match, MatchSeats()
-            occupant = self._tables[row][1].occupant(agent, int(views["seat"][index]))
-            actions[index] = occupant.act_batch(views[index : index + 1])[0]
-        return actions
-
-    def moves_in(self, agent: Player, batch: BatchEnv, rows: Array) -> Array:
-        """The same at some tables of a batch, in the batch's own ids."""
-        views = batch.concealed(rows)
-        actions = self.moves(
-            agent, views.copy() if batch.canonical_suits else views, rows, batch.matches_begun
-        )
-        if batch.canonical_suits:
-            relabel_actions(views, actions)
-        return actions
+    def clear(self) -> None:
+        """End the match."""
+        while self._occupants:
+            (player, _), occupant = self._occupants.popitem()
+            player.finish(occupant)
 
 
 class Seating:
-    """`occupants[row, seat]` is an index into `agents`, or `LEARNER`."""
+    """`occupants[row, seat]` is an index into `players`, or `LEARNER`. `check` may raise to stop the play."""
 
-    def __init__(self, tables: int, agents: Sequence[Player]) -> None:
-        self.agents = list(agents)
+    def __init__(
+        self,
+        tables: int,
+        players: Sequence[Player],
+        check: Callable[[], None] = Interrupts.give_up_if_overdue,
+    ) -> None:
+        self.players, self._check = list(players), check
         self.occupants = np.full((tables, MAX_PLAYERS), LEARNER, np.int64)
-        self.memories = Memories()
+        self._matches: dict[int, tuple[int, MatchSeats]] = {}  # by row, where a player remembers
 
     def turns(self, tables: TableArray, occupant: int, among: Array) -> Array:
         """Those of the rows `among` that wait for `occupant`."""
         rows = np.empty(len(among), np.int64)
         return rows[: _find_turns(tables, among, self.occupants, occupant, rows)]
 
-    def agents_moves(self, batch: BatchEnv, among: Array) -> tuple[Array, Array]:
-        """Those of the rows `among` that wait for an agent, and its action at each."""
+    def ask(self, player: Player, positions: TableArray, rows: Array, matches: Array | None = None) -> Array:
+        """The player's actions in the positions of `rows`. `matches[row]` tells a match from the next."""
+        actions, size = np.empty(len(rows), np.int64), 1 if player.remembers else player.batch_size
+        for start in range(0, len(rows), size):
+            self._check()
+            occupant, some = player, positions[start : start + size]
+            if player.remembers:
+                seats = self._seats(int(rows[start]), 0 if matches is None else int(matches[rows[start]]))
+                occupant = seats.occupant(player, int(some["seat"][0]))
+            actions[start : start + size] = occupant.act_batch(some)
+        return actions
+
+    def ask_in(self, player: Player, batch: BatchEnv, rows: Array) -> Array:
+        """The same at some tables of a batch, in the batch's own ids."""
+        positions = batch.concealed(rows)
+        if not batch.canonical_suits:
+            return self.ask(player, positions, rows, batch.matches_begun)
+        actions = self.ask(player, positions.copy(), rows, batch.matches_begun)
+        relabel_actions(positions, actions)
+        return actions
+
+    def moves_in(self, batch: BatchEnv, among: Array) -> tuple[Array, Array]:
+        """Those of the rows `among` that wait for a player, and its action at each."""
         actions = np.full(batch.num_envs, NO_MOVE)
-        for index, agent in enumerate(self.agents):
+        for index, player in enumerate(self.players):
             if len(rows := self.turns(batch.records, index, among)):
-                actions[rows] = self.memories.moves_in(agent, batch, rows)
+                actions[rows] = self.ask_in(player, batch, rows)
         rows = np.flatnonzero(actions != NO_MOVE)
         return rows, actions[rows]
 
+    def play_hand(self, tables: TableArray, among: Array, log: Array = _NO_LOG) -> None:
+        """Play the rows `among` to the end of their hands."""
+        moved = True
+        while moved:
+            moved = False
+            for index, player in enumerate(self.players):
+                if len(rows := self.turns(tables, index, among)):
+                    make_moves(tables, rows, self.ask(player, concealed(tables, rows), rows), log)
+                    moved = True
 
-class _Visitors:
-    """What `batch_actions` keeps for one batch between calls."""
+    def clear(self) -> None:
+        """End every match."""
+        while self._matches:
+            self._matches.popitem()[1][1].clear()
 
-    def __init__(self) -> None:
-        self.memories = Memories()
-        self._made = functools.lru_cache(_SPECS_KEPT)(make_player)
-
-    def agent_for(self, spec: Any) -> Player:
-        if isinstance(spec, Player):
-            return spec
-        needs_making = inspect.isclass(spec) or not hasattr(spec, "act")
-        return self._made(spec) if needs_making and isinstance(spec, Hashable) else make_player(spec)
+    def _seats(self, row: int, match: int) -> MatchSeats:
+        latest, seats = self._matches.get(row) or (match, MatchSeats())
+        if latest != match:
+            seats.clear()
+        self._matches[row] = match, seats
+        return seats
 
 
-_VISITORS = weakref.WeakKeyDictionary[BatchEnv, _Visitors]()
+_VISITORS = weakref.WeakKeyDictionary[BatchEnv, tuple[Seating, dict[Any, tuple[AgentSpec, Player]]]]()
 
 
 def batch_actions(agent: AgentSpec, batch: BatchEnv, rows: Any = None) -> Array:
@@ -124,16 +137,20 @@ def batch_actions(agent: AgentSpec, batch: BatchEnv, rows: Any = None) -> Array:
     """
     if not isinstance(batch, BatchEnv):
         raise BlukeError(f"batch_actions needs a BatchEnv, not {type(batch).__name__}")
-    if batch not in _VISITORS:
-        _VISITORS[batch] = _Visitors()
-    visitors = _VISITORS[batch]
-    mover = visitors.agent_for(agent)
+    seating, known = _VISITORS.get(batch) or _VISITORS.setdefault(batch, (Seating(0, []), {}))
+    key = id(agent) if type(agent).__hash__ is None else agent
+    if key not in known:
+        if len(known) == _SPECS_KEPT:
+            del known[next(iter(known))]
+        player = make_player(agent)
+        player.expect(batch.num_envs * MAX_PLAYERS)
+        known[key] = agent, player
     if rows is None:
         rows, playing = np.arange(batch.num_envs), batch.records["phase"] < HAND_OVER
     else:
         playing = batch.concealed(rows)["phase"] < HAND_OVER  # which checks the rows
     actions = np.full(len(playing), NO_MOVE)
-    actions[playing] = visitors.memories.moves_in(mover, batch, np.asarray(rows, np.int64)[playing])
+    actions[playing] = seating.ask_in(known[key][1], batch, np.asarray(rows, np.int64)[playing])
     return actions
 
 

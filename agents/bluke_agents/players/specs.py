@@ -5,18 +5,19 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
-from bluke_agents.players.base import Agent, GuestAgent, Player
+from bluke_agents.players.base import Agent, Player
+from bluke_agents.players.user import Maker, as_player, users_agent
 from bluke_agents.user_code import is_import_path, load_users
-from bluke_env import BlukeError, PlayerView
+from bluke_env import BlukeError
 from bluke_env.errors import checked_seed, shown, suggestion
 from bluke_env.files import user_path
 
-AgentSpec = str | os.PathLike[str] | Agent
+AgentSpec = str | os.PathLike[str] | Agent | Callable[..., Any]
 
 # Imported on demand: the networks need torch, which takes seconds to load.
 BUILT_IN = {
@@ -25,11 +26,11 @@ BUILT_IN = {
     "montecarlo": "bluke_agents.players.search.montecarlo:MonteCarloAgent",
     "ismcts": "bluke_agents.players.search.ismcts:IsmctsAgent",
     "ppo": "bluke_agents.players.network_agent:NetworkAgent",
-    "expert": "bluke_agents.players.search.expert.agent:ExpertAgent",
+    "expert": "bluke_agents.players.search.expert:ExpertAgent",
     "ppo-v0": "bluke_agents.players.network_agent:NetworkAgent",
     "ppo-v1": "bluke_agents.players.network_agent:NetworkAgent",
-    "expert-v0": "bluke_agents.players.search.expert.agent:FirstExpertAgent",
-    "expert-v1": "bluke_agents.players.search.expert.agent:ExpertAgent",
+    "expert-v0": "bluke_agents.players.search.expert:FirstExpertAgent",
+    "expert-v1": "bluke_agents.players.search.expert:ExpertAgent",
 }
 
 _NUMBERS = (int, float, int | None, float | None)
@@ -45,34 +46,37 @@ def make_agent(spec: AgentSpec, seed: int = 0, *, network: Any = None, encoder: 
     (`montecarlo:worlds=256`), or `module:attribute` for an agent, a class or factory of agents, or a
     function of the view. Weights trained with a `network` or `encoder` of your own need it again.
     """
-    seed = checked_seed(seed)
     parts = {key: part for key, part in {"network": network, "encoder": encoder}.items() if part is not None}
+    return _made(spec, checked_seed(seed), parts, "act")[0]
+
+
+def make_player(spec: AgentSpec, seed: int = 0, method: str = "act") -> Player:
+    """The same agent, ready to be seated. A user's object needs `act`, or else this `method`."""
+    agent, maker = _made(spec, seed, {}, method)
+    return as_player(agent, spec_name(spec), maker)
+
+
+def _made(spec: AgentSpec, seed: int, parts: dict[str, Any], method: str) -> tuple[Any, Maker | None]:
     text = os.fspath(spec).strip() if isinstance(spec, str | os.PathLike) else ""
     name, _, settings = text.partition(":")
     if isinstance(spec, str) and name.lower() in BUILT_IN:
-        return _built_in(name.lower(), settings, parts, seed)
+        return _built_in(name.lower(), settings, parts, seed), None
     if _exists(text):
-        return _built_in("ppo", "", parts | {"weights": user_path(text)}, seed)
+        return _built_in("ppo", "", parts | {"weights": user_path(text)}, seed), None
     if (split := _WITH_SETTINGS.fullmatch(text)) and _exists(split[1]):
-        return _built_in("ppo", split[2], parts | {"weights": user_path(split[1])}, seed)
+        return _built_in("ppo", split[2], parts | {"weights": user_path(split[1])}, seed), None
     if parts:
         raise BlukeError(
             f"{' and '.join(parts)} goes with weights, but there are none at {spec_name(spec)!r}"
         )
     if not isinstance(spec, str | os.PathLike):
-        return _user_agent(spec, shown(spec), seed)
+        return users_agent(spec, shown(spec), seed, method)
     if is_import_path(text):
-        return _user_agent(load_users("agent", text), text, seed)
+        return users_agent(load_users("agent", text), text, seed, method)
     raise BlukeError(
         f"unknown agent {shown(text)}: it is not one of {', '.join(BUILT_IN)}, an existing run folder or "
         f"weights file, or a module:attribute{suggestion(name, BUILT_IN)}"
     )
-
-
-def make_player(spec: AgentSpec, seed: int = 0, name: str | None = None) -> Player:
-    """The same agent, able to act on batches. `name` is what errors call a user's agent."""
-    agent = make_agent(spec, seed)
-    return agent if isinstance(agent, Player) else GuestAgent(agent, name or spec_name(spec))
 
 
 def loads_code(spec: str) -> bool:
@@ -81,9 +85,9 @@ def loads_code(spec: str) -> bool:
     return bool(_NAMES_CODE.search(spec)) or (is_import_path(spec) and not is_built_in)
 
 
-def files_of(*specs: str) -> Iterator[Path]:
+def files_of(*specs: AgentSpec) -> Iterator[Path]:
     """The files that specs may name, with all those of a run folder that hold a network."""
-    for spec in specs:
+    for spec in (os.fspath(each) for each in specs if isinstance(each, str | os.PathLike)):
         split = _WITH_SETTINGS.fullmatch(spec)
         for text in map(str.strip, (spec, split[1] if split else "", *_NAMES_WEIGHTS.findall(spec))):
             if _exists(text) and text.lower() not in BUILT_IN:
@@ -102,6 +106,15 @@ def versioned_name(spec: AgentSpec) -> str:
     name, colon, settings = spec_name(spec).partition(":")
     is_built_in = isinstance(spec, str) and name.strip().lower() in BUILT_IN
     return (pinned(name.strip().lower()) if is_built_in else name) + colon + settings
+
+
+def way_of_playing(spec: AgentSpec) -> list[str]:
+    """What a spec says besides which weights to play: any search, and the settings."""
+    text = spec_name(spec)
+    split = _WITH_SETTINGS.fullmatch(_NAMES_WEIGHTS.sub(lambda found: found[0][0] + "weights=", text))
+    name, items = (split[1].strip().lower(), split[2].replace(" ", "").split(",")) if split else ("", [])
+    settings = sorted(item for item in items if not item.startswith(("weights=", "network=", "encoder=")))
+    return [pinned(name)] * name.startswith("expert") + settings
 
 
 def _exists(text: str) -> bool:
@@ -138,28 +151,3 @@ def _as_number(text: str) -> Any:
         number = float(text)
         return int(number) if number.is_integer() else number
     return text
-
-
-class _ViewFunction:
-    def __init__(self, function: Any) -> None:
-        self._function = function
-
-    def act(self, view: PlayerView) -> int:
-        return self._function(view)
-
-
-def _user_agent(found: Any, name: str, seed: int) -> Agent:
-    if callable(found) and (inspect.isclass(found) or not hasattr(found, "act")):
-        try:
-            parameters = inspect.signature(found).parameters
-            required = [
-                key for key, each in parameters.items() if each.default is each.empty and key != "seed"
-            ]
-            if not inspect.isclass(found) and len(required) == 1:
-                return _ViewFunction(found)
-            found = found(seed=seed) if "seed" in parameters else found()
-        except Exception as error:
-            raise BlukeError(f"cannot make agent {name!r}: {type(error).__name__}: {error}") from error
-    if not isinstance(found, Agent):
-        raise BlukeError(f"{name} is not an agent: it needs a method act(view) that returns an action")
-    return found

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 
-from bluke_agents.players.base import FALLBACKS, RETRIES, view_at, views_to_act
+import numpy as np
+
+from bluke_agents.players.base import FALLBACKS, MAY_SAMPLE, RETRIES, Player, view_at
 from bluke_env import BlukeError, PlayerView, Rules, action_name, describe
+from bluke_env.engine.state import Array, TableArray
 from bluke_env.errors import checked_integer
 from bluke_env.text.refusals import why_illegal
 from bluke_env.text.replies import move_in
@@ -14,22 +17,35 @@ MAX_RETRIES = 100
 _REQUEST = 'Choose one of the legal moves. End your reply with a line "Move: " and that move as it is listed.'
 
 
-class TextAgent:
+class TextAgent(Player):
     """An agent from `ask(prompt) -> reply`. Each prompt stands alone, and forced moves are not asked.
 
     After a reply without a legal move it asks again, up to `retries` times, and then plays the lowest
     legal action. `slips` counts both, as "retries" and "fallbacks".
     """
 
+    is_slow = is_costly = runs_python = True
+
     def __init__(self, ask: Callable[[str], str | None], retries: int = 2) -> None:
+        super().__init__()
         if not callable(ask):
             raise BlukeError(f"ask must be a function from a prompt to a reply, not {type(ask).__name__}")
         self._ask = ask
         self._retries = checked_integer("retries", retries, 0, MAX_RETRIES)
         self.slips = Counter({RETRIES: 0, FALLBACKS: 0})
 
-    def act(self, view: PlayerView) -> int:
-        view = view_at(views_to_act(view))
+    @property
+    def batch_size(self) -> int:
+        return 1
+
+    @property
+    def caveat(self) -> str:
+        return MAY_SAMPLE
+
+    def _choose(self, positions: TableArray) -> Array:
+        return np.array([self._move(view_at(positions, row)) for row in range(len(positions))], np.int64)
+
+    def _move(self, view: PlayerView) -> int:
         if len(view.legal_actions) == 1:
             return view.legal_actions[0]
         position, refusal = f"{_rules_text(view.rules)}\n\n{describe(view)}\n\n", ""

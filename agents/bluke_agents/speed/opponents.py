@@ -6,10 +6,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from bluke_agents.arena.standings import summarize_tournament
-from bluke_agents.arena.tournament import Tournament
+from bluke_agents.arena.tournament import tournament
 from bluke_agents.speed.timing import Figure, Work, rates
-from bluke_env import Rules
 
 _TABLES = 256
 
@@ -35,7 +33,5 @@ def _vector_loop(mode: str) -> Work:
 
 
 def _tournament() -> int:
-    tournament = Tournament(["heuristic", "random"], Rules(), deals=256)
-    tournament.play(workers=1)
-    summarize_tournament(tournament)
-    return tournament.total_deal_sets * tournament.rules.num_players
+    result = tournament(["heuristic", "random"], deals=256, workers=1)
+    return sum(pair["deals"] for pair in result["pairs"]) * result["rules"]["num_players"]

@@ -11,8 +11,7 @@ from torch import nn
 from bluke_agents.training import muon
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollouts import compiled
-from bluke_agents.training.runs.components import Parts
-from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.setup import set_up_run
 from bluke_agents.training.trainer import Trainer
 
 _SPARSE = [f"_{layer}Linear{way}" for layer in ("Sparse", "Picked") for way in ("", "Backward")]
@@ -33,9 +32,8 @@ def plain_body(shape: tuple[int, ...]) -> nn.Module:
 
 def percentages(**settings: Any) -> Percentages:
     """Of the time of some updates on one thread."""
-    parts = Parts()
-    config = TrainConfig(threads=1, **parts.take_from(settings))
-    trainer = Trainer(config, Ranks(torch.device("cpu")), parts=parts)
+    ranks = Ranks(torch.device("cpu"))
+    trainer = Trainer(set_up_run(None, settings | {"threads": 1, "device": "cpu"}, None, False, ranks), ranks)
     trainer.update(0.0)
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
     with torch.autograd.profiler.profile() as profile:

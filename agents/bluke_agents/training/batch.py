@@ -14,21 +14,27 @@ LAST = -1  # in `Batch.following`
 
 
 class Batch(NamedTuple):
-    """A row for each decision, on the training device. Forced moves and opponents' moves are left out.
-
-    The next update reuses its memory, so keep only what `take` returns.
-    """
+    """A row for each decision, on the training device. Forced moves and opponents' moves are left out."""
 
     decisions: Decisions
-    choices: Tensor  # the column of `decisions.actions` that was played
-    log_probabilities: Tensor  # of that choice, when it was made
-    values: Tensor  # the critic's, at that time
-    outcomes: Tensor  # what the hand turned out to be worth to the seat, in units of 20 points
-    further_tricks: Tensor  # that the seat went on to take
-    following: Tensor  # the row of the same seat's next decision in the hand, or -1
-    lots: Tensor  # from 0 to 1, drawn once for each seat in each hand
-    open_hands: Tensor  # for the critic alone
-    holders: Tensor  # for the belief's loss alone
+    choices: Tensor
+    """The column of `decisions.actions` that was played."""
+    log_probabilities: Tensor
+    """The log-probability of that choice, when it was made."""
+    values: Tensor
+    """The critic's estimate, at that time."""
+    outcomes: Tensor
+    """What the hand turned out to be worth to the seat, in units of 20 points."""
+    further_tricks: Tensor
+    """The tricks that the seat went on to take."""
+    following: Tensor
+    """The row of the same seat's next decision in the hand, or -1."""
+    lots: Tensor
+    """A number from 0 to 1, drawn once for each seat in each hand."""
+    open_hands: Tensor
+    """The hidden cards, for the critic alone."""
+    holders: Tensor
+    """Who holds each, for the belief's loss alone."""
 
     @property
     def size(self) -> int:

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import random
 from collections.abc import Iterator
 from typing import Any
 
 import joblib
+import numpy as np
 import torch
 
 from bluke_agents.networks.precision import has_fast_bfloat16
@@ -39,9 +41,16 @@ class Hardware:
 
     @contextlib.contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
-        """Dropout draws from torch's global generators, which are put back afterwards."""
+        """Dropout and users' algorithms draw from the global generators, which are put back afterwards."""
         on_gpu = self.device.type == "cuda"
-        with torch.random.fork_rng(devices=[self.device] if on_gpu else []):
+        with (
+            torch.random.fork_rng(devices=[self.device] if on_gpu else []),
+            contextlib.ExitStack() as restore,
+        ):
+            restore.callback(random.setstate, random.getstate())
+            restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
             if on_gpu:
                 torch.cuda.default_generators[self.device.index].manual_seed(seed)

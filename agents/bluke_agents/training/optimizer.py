@@ -21,10 +21,17 @@ _WARM_UP = 0.02  # of the run
 _LEAST_SHARE = 512  # rows of a minibatch that are worth a thread
 
 
+class DivergedError(BlukeError):
+    """A gradient or a weight is no longer finite."""
+
+
 class Optimizer:
     """Muon for a module's hidden matrices, and Adam for its other parameters."""
 
-    def __init__(self, module: nn.Module, config: TrainConfig, hardware: Hardware) -> None:
+    def __init__(
+        self, module: nn.Module, config: TrainConfig, hardware: Hardware, is_thread_safe: bool
+    ) -> None:
+        self._is_thread_safe = is_thread_safe
         self._module, self._config, self._hardware = module, config, hardware
         self._parameters = [each for each in module.parameters() if each.requires_grad]
         hidden = _hidden_matrices(module)
@@ -34,15 +41,14 @@ class Optimizer:
         )
         self._muon = Muon([each for each in self._parameters if each in hidden], config.weight_decay, dtype)
 
-        self._make_gradients()
         # Threads would race for dropout's draws and batch norm's statistics.
         self._is_shared = getattr(module, "is_pure", False)
 
     def descend(self, loss: Loss, *columns: Column, progress: float, rows: Tensor | None = None) -> Figures:
         """Take `epochs × minibatches` steps on `loss(*columns of a minibatch)["loss"]`, within any `rows`.
 
-        `loss` returns means over its rows, and any other entries are logged. It may be called from several
-        threads at once. Every rank must call this equally often, even with no rows.
+        `loss` returns means over its rows, and any other entries are logged. Every rank must call this
+        equally often, even with no rows.
         """
         config = self._config
         learning_rate = between(config.learning_rate, config.final_learning_rate, progress)
@@ -50,6 +56,7 @@ class Optimizer:
         for optimizer in (self._adam, self._muon):
             optimizer.param_groups[0]["lr"] = learning_rate
         losses, norms = list[dict[str, Tensor]](), list[Tensor]()
+        self._make_gradients()
         self._module.train()
         try:
             for picks in self._minibatches(_length(columns[0] if rows is None else rows)):
@@ -70,10 +77,6 @@ class Optimizer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._adam.load_state_dict(state["adam"])
         self._muon.load_state_dict(state["muon"])
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ |= state
-        self._make_gradients()
 
     def _make_gradients(self) -> None:
         """A row for each thread. Each parameter's `grad` is a view of the first."""
@@ -96,12 +99,17 @@ class Optimizer:
             return []
         shares = rows.tensor_split(self._hardware.shares(len(rows), _LEAST_SHARE) if self._is_shared else 1)
 
-        def differentiate(share: slice) -> dict[str, Tensor]:
-            own_rows = shares[share.start]
+        def forward(index: int) -> tuple[Tensor, dict[str, Tensor]]:
             with torch.enable_grad():
                 with self._hardware.mixed_precision():
-                    losses = _checked(loss(*(_taken(column, own_rows) for column in columns)))
-                total = losses["loss"] * (len(own_rows) / len(rows))
+                    losses = _checked(loss(*(_taken(column, shares[index]) for column in columns)))
+                return losses["loss"] * (len(shares[index]) / len(rows)), losses
+
+        # A user's loss may draw random numbers, so threads share only its backward pass.
+        in_order = [] if self._is_thread_safe else list(map(forward, range(len(shares))))
+
+        def differentiate(share: slice) -> dict[str, Tensor]:
+            total, losses = in_order[share.start] if in_order else forward(share.start)
             gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
             # In PyTorch 2.6, the zeros for an unused parameter ask for a gradient of their own.
             torch.cat([each.detach().reshape(-1) for each in gradients], out=self._gradients[share.start])

@@ -1,73 +1,212 @@
-"""The state of training, and one update of it. Files, clocks and displays are `session`'s."""
+"""A training run from top to bottom: collect rollouts, learn, rate, log, save, and at last evaluate."""
 
 import copy
+import logging
 import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
-import torch
-from torch import nn
 
-from bluke_agents.networks.network import Network, new_network
+from bluke_agents.arena.evaluation import evaluate
+from bluke_agents.arena.runner import Progress, no_progress
+from bluke_agents.arena.scoresheet import Evaluation
+from bluke_agents.interrupts import PATIENCE_SECONDS, Interrupts, keeping_partial
+from bluke_agents.networks.body import BodyMaker
 from bluke_agents.networks.tensors import one_torch_thread
-from bluke_agents.networks.weights import load_tensors, load_weights, tensors_of
+from bluke_agents.notices import warn
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.training.algorithms.base import Setup
 from bluke_agents.training.hardware import Hardware
-from bluke_agents.training.optimizer import Figures, Optimizer
-from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.optimizer import DivergedError, Figures, Optimizer
+from bluke_agents.training.ranks import Ranks, joined_ranks
+from bluke_agents.training.rating import rating_of
 from bluke_agents.training.rollouts.league import League
 from bluke_agents.training.rollouts.self_play import SelfPlay
-from bluke_agents.training.runs.components import Parts
-from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.checkpoint import Counters, checkpoint_of, equalize, restore
+from bluke_agents.training.runs.folder import Row
+from bluke_agents.training.runs.setup import RunSetup, set_up_run
+from bluke_agents.training.runs.writer import RunWriter
 from bluke_env import BlukeError
+from bluke_env.errors import checked_flag
+from bluke_env.files import PathLike
 
-_OPTIMIZERS = Optimizer | torch.optim.Optimizer
+_BASELINES = ("random", "heuristic")
+
+_log = logging.getLogger("bluke")
 
 
-class DivergedError(BlukeError):
-    """A gradient or a weight is no longer finite."""
+@dataclass(frozen=True)
+class Run:
+    """`agent` plays the latest weights, on the CPU. `metrics` are the logged rows, and `evaluations` the
+    closing evaluation; only rank 0 has those. A run that `on_update` stopped is not `finished`.
+    """
+
+    agent: NetworkAgent
+    folder: Path
+    metrics: list[Row] = field(repr=False)
+    evaluations: list[Evaluation] = field(default_factory=list, repr=False)
+    finished: bool = True
+
+
+def train(
+    config: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    network: BodyMaker | str | None = None,
+    on_update: Callable[[Row], Any] | None = None,
+    resume: bool | Literal["auto"] = False,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Run:
+    """Train by self-play. Ctrl-C saves, and raises a `KeyboardInterrupt` whose `partial` is the run so far.
+
+    Args:
+        config: A preset, by default `quick`, or a TOML file. `settings` override it.
+        out: The run folder. By default a new one under `runs/`, or the latest there when resuming.
+        network: A function from the shape of an observation to a torch module that gives features.
+        on_update: Hears each logged row. If it returns `True`, the run saves and stops.
+        resume: Continue the run. With `"auto"`, start it if it has not begun, and leave it if it is finished.
+        progress: Is called with the share that is done, and a few words.
+    """
+    if not isinstance(config, str | os.PathLike | None) or not isinstance(out, str | os.PathLike | None):
+        raise BlukeError(f"config and out must be names or paths, not {config!r} and {out!r}")
+    if on_update is not None and not callable(on_update):
+        raise BlukeError(f"on_update must be a function of the logged figures, not {on_update!r}")
+    resumes = None if resume == "auto" else checked_flag("resume", resume)
+
+    with joined_ranks() as ranks:
+        setup = set_up_run(config, settings | {"network": network}, out, resumes, ranks)
+        trainer, folder, tell = Trainer(setup, ranks), setup.folder, _log.info if ranks.writes else _log.debug
+        is_idle = resumes is None and trainer.is_finished and ranks.share(folder.evaluation.exists)
+        if is_idle:
+            tell("The run in %s is finished.", folder.path)
+        else:
+            tell("Training in %s on %s", folder.path, ranks.device)
+            trainer.learn(on_update, progress)
+
+    agent = NetworkAgent(weights=copy.deepcopy(trainer.agent().network).cpu())
+    agent.weights_file = folder.weights
+    run = Run(
+        agent, folder.path, list(folder.read_metrics()) if ranks.writes else [], [], trainer.is_finished
+    )
+    with keeping_partial(lambda: replace(run, finished=False)):
+        if trainer.was_interrupted:
+            raise KeyboardInterrupt
+        if ranks.writes and is_idle:
+            run.evaluations.extend(folder.read_evaluations())
+        elif ranks.writes and run.finished:
+            progress(1.0, "evaluating")
+            run.evaluations.extend(_closing_evaluations(setup, agent))
+            folder.save_evaluations(run.evaluations)
+            tell("Weights: %s", folder.weights)
+            tell("Learning curve: %s", folder.curve)
+        elif ranks.writes:
+            warn(f"on_update returned True, so the run in {folder.path} stopped at update {trainer.updates}")
+    return run
 
 
 class Trainer:
-    """With `fresh=False`, the weights are left for `load_state` to fill. `first` stands in for `init`."""
+    """Building one checks all that can be checked. Nothing is written until `learn`."""
 
-    def __init__(
-        self,
-        config: TrainConfig,
-        ranks: Ranks,
-        fresh: bool = True,
-        parts: Parts | None = None,
-        first: Network | None = None,
-    ) -> None:
-        self.config, self.ranks, self.updates = config, ranks, 0
-        parts = parts or Parts()
-        if first is None and fresh and config.init is not None:
-            first = load_weights(config.init, parts.network, parts.encoder)
-        if first is None:
-            encoder, body_maker = parts.encoder_named(config.encoder), parts.body_maker(config.network)
-            first = new_network(config.shape, encoder, body_maker, config.seed)
-        self.network = first.to(ranks.device)
-        self.network.sees_scores, self.network.temperature = config.reward == "win", 0.0
+    def __init__(self, setup: RunSetup, ranks: Ranks) -> None:
+        self.setup, self.config, self.ranks = setup, setup.config, ranks
+        self.updates, self.counters, self.was_interrupted = 0, Counters(), False
+        self._writer, self._interrupts = RunWriter(setup), Interrupts()
 
-        self._hardware = Hardware(config, ranks)
-        setup = Setup(self.network, config, partial(Optimizer, config=config, hardware=self._hardware))
-        with self._hardware.seeded(config.seed):
-            self.algorithm = parts.algorithm_named(config.algorithm)(setup)
-        # A user's body or algorithm may have drawn from generators that we do not seed.
-        for module in self._kept(nn.Module).values():
-            load_tensors(module, ranks.share(partial(_tensors_on_cpu, module)))
-        self.league = League(config, parts)
+        ranks.use(self.config.device)
+        self._hardware = Hardware(self.config, ranks)
+        self.network = setup.network.to(ranks.device)
+        new_optimizer = partial(
+            Optimizer,
+            config=self.config,
+            hardware=self._hardware,
+            is_thread_safe=setup.algorithm.is_thread_safe,
+        )
+        with self._hardware.seeded(self.config.seed):
+            self.algorithm = setup.algorithm(Setup(self.network, self.config, new_optimizer))
+        equalize(self.algorithm, ranks)
+        self.league = League(self.config, setup.opponents)
         self.self_play = SelfPlay(self.algorithm, self.league, self._hardware)
+        if setup.checkpoint is not None:
+            self.updates, self.counters = restore(setup, self.self_play, ranks)
+
+    @property
+    def progress(self) -> float:
+        by_updates = self.updates / self.config.updates if self.config.updates else 0.0
+        by_time = self.counters.seconds / 60 / self.config.minutes if self.config.minutes else 0.0
+        return min(max(by_updates, by_time), 1.0)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.progress == 1 and self.counters.unrated is None
+
+    def learn(self, on_update: Callable[[Row], Any] | None = None, progress: Progress = no_progress) -> None:
+        """Train until the run is over, `on_update` stops it or a signal comes, and save it."""
+        logs_again = self.counters.unrated is not None or self.updates == 0
+        opened = self._writer.opened(self.ranks.writes, self.updates - logs_again, self.progress < 1)
+        with self._interrupts.held(), one_torch_thread(), opened:
+            try:
+                self._save()
+                for row in self._rows():
+                    if self._log(row, on_update, progress):
+                        break
+                self._save(is_last=True)
+            except DivergedError as error:
+                raise DivergedError(
+                    f"{error}; {self.setup.folder.checkpoint} keeps the last good state"
+                ) from None
+            except KeyboardInterrupt:
+                self.was_interrupted = (
+                    True  # a slow update was dropped half done, so the last checkpoint stands
+                )
+        self.was_interrupted |= self._interrupts.came
+
+    def _rows(self) -> Iterator[Row]:
+        """The main loop. It yields the figures of each update."""
+        config, counters = self.config, self.counters
+        if counters.unrated is not None or (config.ratings and self.updates == 0):
+            yield self._rated(counters.unrated or self._position())
+        saved_at, started = counters.seconds, None
+        while (progress := self.progress) < 1:
+            began = time.perf_counter()
+            figures = self.update(progress)
+            now = time.perf_counter()
+
+            # The clock starts after this process's first update, which may have had to compile.
+            started = now - counters.seconds if started is None else started
+            reports = self.ranks.gather((now - started, now - began, figures["batch_choices"]))
+            clocks, durations, choices = zip(*reports, strict=True)
+            counters.seconds, counters.choices = clocks[0], counters.choices + sum(choices)
+
+            row = self._position() | figures
+            is_rating_due = int(self.progress * config.ratings) > int(progress * config.ratings)
+            yield self._rated(row) if is_rating_due else row
+
+            # An interrupt will not wait for a slow update, so each of those begins from a checkpoint.
+            if (
+                max(durations) > PATIENCE_SECONDS / 2
+                or counters.seconds - saved_at >= config.checkpoint_seconds
+            ):
+                self._save()
+                saved_at = counters.seconds
 
     def update(self, progress: float) -> Figures:
-        """Play a hand at every table and learn from it. Returns this rank's figures."""
+        """Collect a hand at every table, and learn from it. Returns this rank's figures."""
         rng = np.random.default_rng([self.config.seed, self.ranks.rank, self.updates])
         with one_torch_thread(), self._hardware.seeded(int(rng.integers(2**63))):
             self.league.keep_snapshot(self.agent().network, self.updates)
-            batch, played = self.self_play.play(self.updates, rng)
+            batch, played = self.self_play.collect_rollouts(self.updates, rng)
+
+            self.algorithm.used_side_losses = False
             learned = _checked_figures(self.algorithm.update(batch, progress))
+            if self.algorithm.trains_forecast and not any(self.ranks.gather(self.algorithm.used_side_losses)):
+                learned = _checked_figures(self.algorithm.train_forecast(batch, progress)) | learned
         self.updates += 1
         return learned | played
 
@@ -78,45 +217,40 @@ class Trainer:
         agent.network.temperature = agent.temperature
         return agent
 
-    def state(self) -> dict[str, Any]:
-        """All that `load_state` needs to go on exactly. Every rank must call this together."""
-        modules = self._kept(nn.Module)
-        if not all(each.isfinite().all() for module in modules.values() for each in module.parameters()):
-            raise DivergedError("training diverged: a weight is NaN or infinite")
-        matches, own_states = zip(
-            *self.ranks.gather((self.self_play.matches(), self.algorithm.state())), strict=True
-        )
-        return {
-            "updates": self.updates,
-            "modules": {name: tensors_of(module) for name, module in modules.items()},
-            "optimizers": {name: each.state_dict() for name, each in self._kept(_OPTIMIZERS).items()},
-            "algorithm": list(own_states),
-            "snapshots": {number: tensors_of(each) for number, each in self.league.snapshots.items()},
-            "matches": torch.from_numpy(np.stack(matches)),
-        }
+    def _rated(self, row: Row) -> Row:
+        """The row with its rating, or, if that is interrupted, without: resuming makes up for it."""
+        self.counters.unrated = None
+        if not self.ranks.writes:
+            return row
+        try:
+            with self._interrupts.welcome():
+                rating = rating_of(self.agent(), self.setup.rating_opponent, self.config)
+        except KeyboardInterrupt:
+            self.counters.unrated, self._interrupts.came = row, True
+            return row
+        if rating["rating"] > self.counters.best_rating:
+            self.counters.best_rating = rating["rating"]
+            self._writer.keep_best(self.agent().network, self._position())
+        return row | rating
 
-    def load_state(self, state: dict[str, Any]) -> None:
-        self.updates = state["updates"]
-        if self._kept(nn.Module | _OPTIMIZERS).keys() != state["modules"].keys() | state["optimizers"].keys():
-            raise BlukeError("the algorithm does not have the networks and optimizers that the run saved")
-        for name, module in self._kept(nn.Module).items():
-            load_tensors(module, state["modules"][name])
-        for name, optimizer in self._kept(_OPTIMIZERS).items():
-            optimizer.load_state_dict(state["optimizers"][name])
-        self.algorithm.load_state(state["algorithm"][self.ranks.rank % len(state["algorithm"])])
-        for number, tensors in state["snapshots"].items():
-            self.league.snapshots[number] = copy.deepcopy(self.agent().network)
-            load_tensors(self.league.snapshots[number], tensors)
-        # A rank that the run did not have before keeps its own first matches.
-        if self.ranks.rank < len(state["matches"]):
-            self.self_play.take_up(state["matches"][self.ranks.rank].numpy())
+    def _log(self, row: Row, on_update: Callable[[Row], Any] | None, progress: Progress) -> bool:
+        """Returns whether to stop, which all ranks do together."""
+        answer = None
+        if self.ranks.writes:
+            self._writer.log(row)
+            progress(self.progress, f"{row['choices'] / 1e6:.1f}M choices")
+            answer = on_update and on_update(dict(row))
+        votes = self.ranks.gather((answer is True or answer is np.True_, self._interrupts.came))
+        self.was_interrupted = any(came for _, came in votes)
+        return any(map(any, votes))
 
-    def _kept(self, kind: Any) -> dict[str, Any]:
-        return {name: each for name, each in vars(self.algorithm).items() if isinstance(each, kind)}
+    def _save(self, is_last: bool = False) -> None:
+        checkpoint = checkpoint_of(self.setup, self.self_play, self.ranks, self.updates, self.counters)
+        if self.ranks.writes:
+            self._writer.save(checkpoint, self.agent().network, self._position(), may_fail=not is_last)
 
-
-def _tensors_on_cpu(module: nn.Module) -> dict[str, torch.Tensor]:
-    return {name: tensor.cpu() for name, tensor in tensors_of(module).items()}
+    def _position(self) -> Row:
+        return {"update": self.updates, "seconds": self.counters.seconds, "choices": self.counters.choices}
 
 
 def _checked_figures(figures: Any) -> Figures:
@@ -128,3 +262,13 @@ def _checked_figures(figures: Any) -> Figures:
         if not math.isfinite(value):
             raise DivergedError(f"training diverged: {name} is NaN or infinite")
     return numbers
+
+
+def _closing_evaluations(setup: RunSetup, agent: NetworkAgent) -> Iterator[Evaluation]:
+    config, name = setup.config, str(setup.folder.path)
+    for against in _BASELINES:
+        for players in sorted({*config.players}):
+            found = evaluate(
+                agent, against, deals=config.final_deals, num_players=players, **config.rule_options()
+            )
+            yield replace(found, agent=name, agent_version=name)

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from bluke_agents.play.hints import hint_for
 from bluke_agents.play.web.frames import Json, opinion, replay_of
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.uploads import Uploads
 from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game, Record
+from bluke_env.game import concealed_table
 from bluke_env.text.story import at_the_start
 
 _SECONDS_A_PART = 0.25
@@ -34,16 +34,6 @@ def replay_routes(roster: Roster, uploads: Uploads) -> APIRouter:
     def replay(record: Annotated[Record, Depends(first_match)]) -> Json:
         """The first match in the body, which may be just the start of a file. Nothing is kept."""
         return replay_of(record)
-
-    @routes.post("/review")
-    def review(agent: str, record: Annotated[Record, Depends(first_match)]) -> Json:
-        """What the agent would have done at each turn of that match."""
-        reviewer, seats = roster.find(agent), MatchSeats()
-        choices = [*record.game.actions]
-        for game in _positions(record.game):
-            with roster.one_at_a_time:
-                choices[len(game.actions)] = seats.move(reviewer, game)
-        return {"choices": choices}
 
     @routes.post("/records", status_code=201)
     async def keep_record(request: Request, name: str = "the record") -> Json:
@@ -68,7 +58,8 @@ def replay_routes(roster: Roster, uploads: Uploads) -> APIRouter:
 
         def opinion_of(game: Game) -> Json:
             with roster.one_at_a_time:
-                return {"turn": len(game.actions), **opinion(hint_for(reviewer, game, seats))}
+                hint = seats.to_act(reviewer, game).hint(concealed_table(game))
+            return {"turn": len(game.actions), **opinion(hint)}
 
         return _in_parts(map(opinion_of, _positions(record.game)))
 

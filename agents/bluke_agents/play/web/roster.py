@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Sequence
 
-from bluke_agents.play.hints import caveat
 from bluke_agents.play.web.labels import short_names
+from bluke_agents.play.web.store import MAX_OPEN_TABLES
 from bluke_agents.players.base import Player
 from bluke_agents.players.specs import make_player
 from bluke_env import BlukeError
@@ -31,11 +31,13 @@ class Roster:
         self.names = list(self._agents)
         self.adviser_name = adviser
         self.adviser = self._agents.get(adviser) or make_player(adviser)
+        for player in (*self._agents.values(), self.adviser):
+            player.expect(MAX_OPEN_TABLES)
         self.one_at_a_time = threading.Lock()  # a user's agent need not be safe for threads
 
     def about(self) -> list[dict[str, str]]:
         return [
-            {"name": name, "label": label, "strength": _strength(name), "caveat": caveat(self._agents[name])}
+            {"name": name, "label": label, "strength": _strength(name), "caveat": self._agents[name].caveat}
             for name, label in zip(self.names, short_names(self.names), strict=True)
         ]
 

@@ -7,7 +7,6 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from bluke_agents.play.hints import caveat, hint_for
 from bluke_agents.play.sitting import PERSON, Sitting, only_record
 from bluke_agents.play.web.frames import Json, opinion, table_state
 from bluke_agents.play.web.guards import MAX_BODY_BYTES, MAX_RECORD_BYTES
@@ -50,7 +49,7 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
         store.save(table, sitting)
         seats[table] = sitting.seats
         if sitting.game.is_over:
-            del seats[table]
+            seats.pop(table).clear()
 
     @routes.get("/agents")
     def agents() -> Json:
@@ -108,8 +107,8 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
                 _check_turn(sitting, turn, "hint")
             if sitting.game.to_act != PERSON:
                 raise HTTPException(409, "it is not your turn")
-            hint = hint_for(roster.adviser, sitting.game, sitting.seats)
-        return {"agent": roster.adviser_name, "caveat": caveat(roster.adviser), **opinion(hint)}
+            hint = sitting.hint(roster.adviser)
+        return {"agent": roster.adviser_name, "caveat": roster.adviser.caveat, **opinion(hint)}
 
     @routes.get("/tables/{table}/record")
     def download_record(table: str) -> FileResponse:

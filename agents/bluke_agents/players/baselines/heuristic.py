@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bluke_agents.players.base import FixedAgent
+from bluke_agents.players.base import PolicyPlayer
 from bluke_agents.players.baselines.bidding import sensible_bid
 from bluke_agents.players.baselines.card_play import sensible_card
 from bluke_agents.players.baselines.habits import LEADS_LOW, SPENDS_BLUKES, by_habit
@@ -20,12 +20,12 @@ def sensible_action(table: Table, chances: Array | None) -> int:
 
 
 @compiled
-def _fill_actions(views: TableArray, habits: int, actions: Array) -> None:
-    for row in range(len(views)):
-        actions[row] = by_habit(views[row], sensible_action(views[row], None), habits)
+def _fill_actions(positions: TableArray, habits: int, actions: Array) -> None:
+    for row in range(len(positions)):
+        actions[row] = by_habit(positions[row], sensible_action(positions[row], None), habits)
 
 
-class HeuristicAgent(FixedAgent):
+class HeuristicAgent(PolicyPlayer):
     """Bids a little under its likely winners, then plays to take tricks cheaply.
 
     `leads="low"` and `blukes="early"` give it other habits, for variety in a league.
@@ -33,10 +33,10 @@ class HeuristicAgent(FixedAgent):
 
     def __init__(self, seed: int = 0, leads: str = "high", blukes: str = "late") -> None:
         super().__init__(seed)
-        self._habits = LEADS_LOW * (checked_choice("leads", leads, ("high", "low")) == "low")
-        self._habits |= SPENDS_BLUKES * (checked_choice("blukes", blukes, ("late", "early")) == "early")
+        self.habits = LEADS_LOW * (checked_choice("leads", leads, ("high", "low")) == "low")
+        self.habits |= SPENDS_BLUKES * (checked_choice("blukes", blukes, ("late", "early")) == "early")
 
-    def _choose(self, views: TableArray) -> Array:
-        actions = np.empty(len(views), np.int64)
-        _fill_actions(views, self._habits, actions)
+    def _choose(self, positions: TableArray) -> Array:
+        actions = np.empty(len(positions), np.int64)
+        _fill_actions(positions, self.habits, actions)
         return actions

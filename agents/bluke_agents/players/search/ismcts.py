@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from bluke_agents.players.base import Player
 from bluke_agents.players.baselines.heuristic import sensible_action
+from bluke_agents.players.search.base import SearchPlayer
 from bluke_agents.players.search.playout import distinct_cards, play_out
 from bluke_agents.players.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
 from bluke_env.engine.actions import bid_of
@@ -43,48 +43,46 @@ _NODE = np.dtype(
 )
 
 
-class IsmctsAgent(Player):
+class IsmctsAgent(SearchPlayer):
     """Runs `iterations` samples of the deal through the tree for each move."""
-
-    is_slow = True
 
     def __init__(self, seed: int = 0, iterations: int = 1000) -> None:
         super().__init__(seed)
         self.iterations = checked_integer("iterations", iterations, 1, MAX_ITERATIONS)
 
     @property
-    def views_at_once(self) -> int:
+    def batch_size(self) -> int:
         return max(1, 2**16 // self.iterations)
 
-    def _choose(self, views: TableArray) -> Array:
-        actions = np.empty(len(views), np.int64)
+    def _choose(self, positions: TableArray) -> Array:
+        actions = np.empty(len(positions), np.int64)
         _fill_actions(
-            views, np.empty(self.iterations + 1, _NODE), new_workspace(), np.empty(1, TABLE), actions
+            positions, np.empty(self.iterations + 1, _NODE), new_workspace(), np.empty(1, TABLE), actions
         )
         return actions
 
 
 @compiled
 def _fill_actions(
-    views: TableArray, nodes: Array, workspace: Workspace, scratch: TableArray, actions: Array
+    positions: TableArray, nodes: Array, workspace: Workspace, scratch: TableArray, actions: Array
 ) -> None:
-    for row in range(len(views)):
-        view = views[row]
-        if view.phase == CUTTING or count(_candidates(view, None)) == 1:
-            actions[row] = sensible_action(view, None)
+    for row in range(len(positions)):
+        position = positions[row]
+        if position.phase == CUTTING or count(_candidates(position, None)) == 1:
+            actions[row] = sensible_action(position, None)
         else:
-            actions[row] = first_action(view) + _search(view, nodes, workspace, scratch)
+            actions[row] = first_action(position) + _search(position, nodes, workspace, scratch)
 
 
 @compiled
-def _search(view: Table, nodes: Array, workspace: Workspace, scratch: TableArray) -> int:
-    prepare_worlds(view, workspace)
+def _search(position: Table, nodes: Array, workspace: Workspace, scratch: TableArray) -> int:
+    prepare_worlds(position, workspace)
     nodes[_ROOT].first_child = _ROOT
     for spare_node in range(1, len(nodes)):
-        redeal(view, workspace)
-        scratch[0] = view
+        redeal(position, workspace)
+        scratch[0] = position
         node = _descend(scratch[0], nodes, spare_node, workspace.chances)
-        play_out(scratch[0], view.seat, workspace.chances)
+        play_out(scratch[0], position.seat, workspace.chances)
         while node != _ROOT:
             nodes[node].visits += 1
             nodes[node].total += hand_margin(scratch[0], nodes[node].seat)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bluke_agents.players.base import Player
+from bluke_agents.players.search.base import SearchPlayer
 from bluke_agents.players.search.playout import distinct_cards, play_out
 from bluke_agents.players.search.worlds import Workspace, new_workspace, prepare_worlds, redeal
 from bluke_env.engine.actions import TAP, bid_action
@@ -17,66 +17,71 @@ from bluke_env.errors import checked_integer
 MAX_WORLDS = 1_000_000
 
 
-class MonteCarloAgent(Player):
+class MonteCarloAgent(SearchPlayer):
     """Samples `worlds` deals a move, and plays each out by the heuristic's rules."""
-
-    is_slow = True
 
     def __init__(self, seed: int = 0, worlds: int = 384) -> None:
         super().__init__(seed)
         self.worlds = checked_integer("worlds", worlds, 1, MAX_WORLDS)
 
     @property
-    def views_at_once(self) -> int:
+    def batch_size(self) -> int:
         return max(1, 2**14 // self.worlds)
 
-    def _choose(self, views: TableArray) -> Array:
-        actions = np.empty(len(views), np.int64)
-        _fill_actions(views, self.worlds, new_workspace(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions)
+    def _choose(self, positions: TableArray) -> Array:
+        actions = np.empty(len(positions), np.int64)
+        _fill_actions(
+            positions, self.worlds, new_workspace(), np.empty(1, TABLE), np.empty(NUM_CARDS), actions
+        )
         return actions
 
 
 @compiled
 def _fill_actions(
-    views: TableArray, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array, actions: Array
+    positions: TableArray,
+    worlds: int,
+    workspace: Workspace,
+    scratch: TableArray,
+    totals: Array,
+    actions: Array,
 ) -> None:
-    for row in range(len(views)):
-        view = views[row]
+    for row in range(len(positions)):
+        position = positions[row]
         totals[:] = 0.0
-        if view.phase == CUTTING:
+        if position.phase == CUTTING:
             actions[row] = TAP
-        elif view.phase == BIDDING:
-            actions[row] = bid_action(_best_bid(view, worlds, workspace, scratch, totals))
+        elif position.phase == BIDDING:
+            actions[row] = bid_action(_best_bid(position, worlds, workspace, scratch, totals))
         else:
-            actions[row] = _best_card(view, worlds, workspace, scratch, totals)
+            actions[row] = _best_card(position, worlds, workspace, scratch, totals)
 
 
 @compiled
-def _best_bid(view: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
+def _best_bid(position: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
     """The heuristic plays for tricks whatever it has bid, so one playout scores every bid."""
-    prepare_worlds(view, workspace)
+    prepare_worlds(position, workspace)
     for _ in range(worlds):
-        redeal(view, workspace)
-        scratch[0] = view
-        play_out(scratch[0], view.seat, workspace.chances)
-        for bid in range(1, view.hand_size + 1):
-            totals[bid] += points(bid, scratch[0].tricks[view.seat], view.shortfall_penalty)
-    return _best_of(totals, (2 << view.hand_size) - 2)
+        redeal(position, workspace)
+        scratch[0] = position
+        play_out(scratch[0], position.seat, workspace.chances)
+        for bid in range(1, position.hand_size + 1):
+            totals[bid] += points(bid, scratch[0].tricks[position.seat], position.shortfall_penalty)
+    return _best_of(totals, (2 << position.hand_size) - 2)
 
 
 @compiled
-def _best_card(view: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
-    cards = distinct_cards(view)
+def _best_card(position: Table, worlds: int, workspace: Workspace, scratch: TableArray, totals: Array) -> int:
+    cards = distinct_cards(position)
     if count(cards) > 1:
-        prepare_worlds(view, workspace)
+        prepare_worlds(position, workspace)
         for _ in range(worlds):
-            redeal(view, workspace)
+            redeal(position, workspace)
             untried = cards
             while untried:
-                scratch[0] = view
+                scratch[0] = position
                 apply_action(scratch[0], lowest(untried))
-                play_out(scratch[0], view.seat, workspace.chances)
-                totals[lowest(untried)] += hand_margin(scratch[0], view.seat)
+                play_out(scratch[0], position.seat, workspace.chances)
+                totals[lowest(untried)] += hand_margin(scratch[0], position.seat)
                 untried &= untried - 1
     return _best_of(totals, cards)
 

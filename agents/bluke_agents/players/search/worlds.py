@@ -31,45 +31,45 @@ def new_workspace() -> Workspace:
 
 
 @compiled
-def prepare_worlds(view: Table, workspace: Workspace) -> None:
+def prepare_worlds(position: Table, workspace: Workspace) -> None:
     odds, deals, chances = workspace
-    fill_chances(view, chances)
+    fill_chances(position, chances)
     odds[:] = 1.0
     best = 0
-    for index in range(view.play_count):
-        card, position = view.play_cards[index] + 0, index % view.players
-        steps = steps_between(view, view.seat, view.play_seats[index])
-        cards = _passed_over(view, card, view.play_cards[index - position], best, position) if steps else 0
+    for index in range(position.play_count):
+        card, turn = position.play_cards[index] + 0, index % position.players
+        steps = steps_between(position, position.seat, position.play_seats[index])
+        cards = _passed_over(position, card, position.play_cards[index - turn], best, turn) if steps else 0
         while cards:
             odds[steps - 1, lowest(cards)] = _PASSED_OVER
             cards &= cards - 1
-        best = card if position == 0 or cards_beating(best, view.trump) >> card & 1 else best
-    count_deals(view, view.seat, odds, deals)
+        best = card if turn == 0 or cards_beating(best, position.trump) >> card & 1 else best
+    count_deals(position, position.seat, odds, deals)
 
 
 @compiled
-def _passed_over(view: Table, card: int, lead: int, best: int, position: int) -> int:
+def _passed_over(position: Table, card: int, lead: int, best: int, turn: int) -> int:
     """What most players would sooner have played than `card`: they throw low, and win when it is cheap."""
-    if position == 0 or card >= LOW_BLUKE:
+    if turn == 0 or card >= LOW_BLUKE:
         return 0
-    winners, is_last = cards_beating(best, view.trump), position + 1 == view.players
+    winners, is_last = cards_beating(best, position.trump), turn + 1 == position.players
     lower = suit_cards(suit_of(card)) & below(card)
     follows_suit = suit_of(card) == suit_of(lead)
     if winners >> card & 1:
         return lower & winners if is_last or not follows_suit else 0
-    return lower | winners & suit_cards(suit_of(card) if follows_suit else view.trump)
+    return lower | winners & suit_cards(suit_of(card) if follows_suit else position.trump)
 
 
 @compiled
-def redeal(view: Table, workspace: Workspace) -> None:
-    """Fill the other hands of a view, after `prepare_worlds`.
+def redeal(position: Table, workspace: Workspace) -> None:
+    """Fill the other hands of a position, after `prepare_worlds`.
 
     A deal that fits the others' bids badly is drawn again, but only a few times: they may bid wildly.
     """
     for tries_left in range(_TRIES, 0, -1):
-        deal_unseen(view, view.seat, workspace.odds, workspace.deals)
-        least_fit = random_fraction(view)
-        if tries_left > 1 and _fits_bids(view, least_fit, workspace.chances):
+        deal_unseen(position, position.seat, workspace.odds, workspace.deals)
+        least_fit = random_fraction(position)
+        if tries_left > 1 and _fits_bids(position, least_fit, workspace.chances):
             return
 
 

@@ -1,1 +1,1 @@
-"""The built-in algorithms. Each is the class in the file of its name."""
+"""What an algorithm is, and the built-in ones."""

@@ -31,14 +31,28 @@ class Setup:
 class Algorithm(ABC):
     """Write `update`. Modules and optimizers that you keep as attributes are saved and restored for you.
 
-    While it runs, torch's global generator is seeded from the run's seed, the rank and the update.
+    While it runs, the global generators of torch, NumPy and `random` are seeded from the run's seed, the
+    rank and the update.
     """
 
-    settings: ClassVar[tuple[str, ...]] = ()  # those of the algorithms' config keys that it reads
-    defaults: ClassVar[Mapping[str, Any]] = {}  # for config keys, where the usual ones do not suit it
-    options: Mapping[str, float] = {}  # numbers of its own, which `algorithm_options` overrides
-    limits: ClassVar[Mapping[str, tuple[float, float]]] = {}  # the least and the most for any of them
-    uses_critic: ClassVar[bool] = True  # otherwise a batch has no `values` or `open_hands`
+    settings: ClassVar[tuple[str, ...]] = ()
+    """Those of PPO's config keys that it reads."""
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Values for config keys, where the usual ones do not suit it."""
+    options: Mapping[str, float] = {}
+    """Numbers of its own, which `algorithm_options` overrides."""
+    limits: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """The least and the most for any of them."""
+    uses_critic: ClassVar[bool] = True
+    """If false, a batch has no `values` or `open_hands`."""
+    trains_forecast: ClassVar[bool] = True
+    """Whether the forecast is trained after an update that does not call `side_losses`."""
+    is_thread_safe: ClassVar[bool] = False
+    """Whether its losses and `explore` may be called at the same time."""
+
+    def __init_subclass__(cls) -> None:
+        """A subclass may draw random numbers where its parent did not."""
+        cls.is_thread_safe = vars(cls).get("is_thread_safe", False)
 
     def __init__(self, setup: Setup) -> None:
         self.network, self.config = setup.network, setup.config
@@ -48,6 +62,7 @@ class Algorithm(ABC):
                 raise BlukeError(
                     f"the option {name} must be from {least:,} to {most:,}, not {self.options[name]}"
                 )
+        self.used_side_losses = False
         self.optimizer = setup.new_optimizer(self.network)
 
     @abstractmethod
@@ -55,7 +70,7 @@ class Algorithm(ABC):
         """Learn from a batch, `progress` of the way from 0 to 1 through the run. Returns figures to log."""
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:
-        """`[row, choice]`: the log-probabilities by which self-play draws its moves, on several threads."""
+        """`[row, choice]`: the log-probabilities by which self-play draws its moves."""
         return outputs.log_policy
 
     def agent(self) -> NetworkAgent:
@@ -69,10 +84,21 @@ class Algorithm(ABC):
     def load_state(self, state: dict[str, Any]) -> None:  # noqa: B027 (most algorithms have none)
         """Take up what `state` returned. Its tensors are on the CPU."""
 
+    def train_forecast(self, batch: Batch, progress: float) -> Figures:
+        """The trainer calls this after an update that left out `side_losses`."""
+
+        def loss(batch: Batch) -> dict[str, Tensor]:
+            total, losses = self.side_losses(self.network, self.network(batch.decisions), batch)
+            return {"loss": total, **losses}
+
+        figures = self.optimizer.descend(loss, batch, progress=progress)
+        return {name: value for name, value in figures.items() if name.endswith("_loss")}
+
     def side_losses(
         self, network: Network, outputs: Outputs, batch: Batch, weights: Tensor | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The supervised losses, weighted and summed, and then by name. Good bids need them in the total."""
+        """The supervised losses, weighted and summed, and then by name. Good bids rest on them."""
+        self.used_side_losses = True
         weights = torch.ones_like(batch.outcomes) if weights is None else weights
         surprise = functional.nll_loss(outputs.log_forecast, batch.further_tricks, reduction="none")
         losses = {"forecast_loss": (weights * surprise).mean()}

@@ -17,6 +17,7 @@ from bluke_agents.training.optimizer import Figures
 
 
 class Dmc(Algorithm):
+    is_thread_safe = True
     options = {"epsilon": 0.02}  # noqa: RUF012
     limits: ClassVar = {"epsilon": (0, 1)}
     # A relative bid's score is bounded, so it could not hold a whole value.

@@ -13,6 +13,7 @@ from bluke_agents.training.algorithms.ppo import Ppo
 
 
 class Mmd(Ppo):
+    is_thread_safe = True
     options = {"kl_weight": 0.05}  # noqa: RUF012
     limits: ClassVar = {"kl_weight": (0, 100)}
     defaults: ClassVar = {"final_entropy_weight": 0.005}

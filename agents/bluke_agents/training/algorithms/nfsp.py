@@ -24,6 +24,7 @@ _ROWS_AT_ONCE = 2048
 
 
 class Nfsp(Algorithm):
+    is_thread_safe = True
     options = {"anticipation": 0.25, "epsilon": 0.06, "replay": 100_000, "reservoir": 200_000, "reuse": 1.0}  # noqa: RUF012
     limits: ClassVar = {
         "anticipation": (0.001, 1),

@@ -8,20 +8,14 @@ from torch import Tensor
 from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures, between
+from bluke_agents.training.runs.config import ALGORITHM_SETTINGS
 
-_LEAST_INTEREST = 0.15  # of a row, beside advantages that have a spread of 1
+_LEAST_PRIORITY = 0.15  # of a row, beside advantages that have a spread of 1
 
 
 class Ppo(Algorithm):
-    settings = (
-        "clip",
-        "gae_lambda",
-        "entropy_weight",
-        "final_entropy_weight",
-        "bid_entropy_factor",
-        "value_weight",
-        "studied_share",
-    )
+    is_thread_safe = True
+    settings = ALGORITHM_SETTINGS
 
     def update(self, batch: Batch, progress: float) -> Figures:
         returns = batch.returns(self.config.gae_lambda)
@@ -30,18 +24,18 @@ class Ppo(Algorithm):
         entropy_weight = between(self.config.entropy_weight, self.config.final_entropy_weight, progress)
 
         loss = partial(self.loss, entropy_weight=entropy_weight)
-        rows, weights = self.study(batch, advantages)
+        rows, weights = self.prioritize(batch, advantages)
         figures = self.optimizer.descend(
             loss, batch, advantages, returns, weights, rows=rows, progress=progress
         )
         return figures | {"entropy_weight": entropy_weight, "explained_variance": batch.explained_variance()}
 
-    def study(self, batch: Batch, advantages: Tensor) -> tuple[Tensor | None, Tensor]:
-        """The rows to learn from, and weights that undo the choosing. Most plays change little."""
+    def prioritize(self, batch: Batch, advantages: Tensor) -> tuple[Tensor | None, Tensor]:
+        """Rows drawn by priority, and their importance weights. Most plays change little."""
         if self.config.studied_share == 1:
             return None, torch.ones_like(advantages)
-        interest = advantages.abs() + _LEAST_INTEREST
-        chances = (self.config.studied_share * interest / interest.mean()).clamp(max=1)
+        priority = advantages.abs() + _LEAST_PRIORITY
+        chances = (self.config.studied_share * priority / priority.mean()).clamp(max=1)
         chances = torch.where(batch.decisions.is_bid, 1.0, chances)
         return chances.bernoulli().nonzero()[:, 0], chances.mean() / chances
 

@@ -50,6 +50,7 @@ class Rollout(ABC):
     @torch.no_grad()
     def play_hands(self, rng: np.random.Generator) -> Played:
         """Play a hand at every table, and leave the learner's choices in `buffer`."""
+        self.buffer.reclaim()
         is_ignored = stack_some_decks(self.env, self._algorithm.config.lopsided_deals, rng)
         finished, lots = self.env.records.copy(), rng.random(is_ignored.shape, np.float32)
         with self._hardware.mixed_precision():

@@ -1,5 +1,6 @@
-"""The memory of a batch, kept from one update to the next."""
+"""The memory of a batch, which the next update uses again unless the algorithm has kept it."""
 
+import weakref
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,12 +27,23 @@ class Buffer:
             "open_hands": np.zeros((0, open_hands_size(network.shape.critic_playouts)), np.int8),
             "holders": np.zeros((0, MAX_PLAYERS), np.int64),
         }
-        self._staged = {
-            name: _room(like, capacity, pinned=device.type == "cuda") for name, like in blank.items()
-        }
-        self._is_on_host = device.type == "cpu"
-        self.host = {name: tensor.numpy() for name, tensor in self._staged.items()}
-        self.device = {name: tensor.to(device) for name, tensor in self._staged.items()}
+        self._device, self._is_on_host = device, device.type == "cpu"
+        self._staged, self.host, self.device = dict[str, Tensor](), dict[str, Array](), dict[str, Tensor]()
+        self._lent = weakref.WeakValueDictionary[str, Array]()
+        for name, like in blank.items():
+            self._allocate(name, like, capacity)
+
+    def _allocate(self, name: str, like: Array, rows: int) -> None:
+        # NumPy's zeros take no memory until they are written.
+        staged = torch.from_numpy(np.zeros((rows, *like.shape[1:]), like.dtype))
+        self._staged[name] = staged = staged.pin_memory() if self._device.type == "cuda" else staged
+        self.host[name], self.device[name] = staged.numpy(), staged.to(self._device)
+
+    def reclaim(self) -> None:
+        """Before writing again: leave any column of the last batch that is still held to its holder."""
+        for name in list(self._lent):
+            self._allocate(name, self.host[name], len(self.host[name]))
+        self._lent.clear()
 
     def send(self, names: Iterable[str], rows: slice) -> list[Tensor]:
         """Start moving these rows from the host, and return them as they will be on the device."""
@@ -47,11 +59,12 @@ class Buffer:
         following.add_(following >= 0, alpha=start)
 
     def batch(self, count: int) -> Batch:
-        decisions = Decisions(*(self.device[name][:count] for name in Decisions._fields))
-        return Batch(decisions, *(self.device[name][:count] for name in Batch._fields[1:]))
+        decisions = Decisions(*(self._lend(name, count) for name in Decisions._fields))
+        return Batch(decisions, *(self._lend(name, count) for name in Batch._fields[1:]))
 
-
-def _room(like: Array, rows: int, pinned: bool) -> Tensor:
-    # NumPy's zeros take no memory until they are written.
-    tensor = torch.from_numpy(np.zeros((rows, *like.shape[1:]), like.dtype))
-    return tensor.pin_memory() if pinned else tensor
+    def _lend(self, name: str, count: int) -> Tensor:
+        if not self._is_on_host:
+            return self.device[name][:count].clone()
+        # A copy would be slow. This array lives as long as any tensor on its memory does.
+        self._lent[name] = rows = self.host[name][:count]
+        return torch.from_numpy(rows)

@@ -8,7 +8,6 @@ from bluke_agents.networks.network import Network
 from bluke_agents.players.base import Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.seating import LEARNER, Seating
-from bluke_agents.training.runs.components import Parts
 from bluke_agents.training.runs.config import PAST, SELF, TrainConfig
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import SEATING_STREAM, substream
@@ -18,12 +17,14 @@ from bluke_env.engine.state import MAX_PLAYERS, Array, TableArray
 class League:
     """Draws each seat's occupant from the match's seed, so it holds for the match and across a resume."""
 
-    def __init__(self, config: TrainConfig, parts: Parts) -> None:
+    def __init__(self, config: TrainConfig, fixed: dict[str, Player]) -> None:
         self._config = config
         mix = {name: weight for name, weight in config.opponents.items() if weight > 0}
         self._names = list(mix)
         self._thresholds = np.cumsum(list(mix.values()))[:-1] / sum(mix.values())
-        self._fixed = {name: parts.agent(name) for name in mix if name not in (SELF, PAST)}
+        self._fixed = fixed
+        for player in fixed.values():
+            player.expect(config.tables * MAX_PLAYERS)
         self.is_self_alone = self._names == [SELF]
         self.runs_python = any(agent.runs_python for agent in self._fixed.values())
         # An update is one hand with a choice in it.
@@ -56,7 +57,7 @@ class League:
                 occupants[picks == index] = len(agents)
                 agents.append(self._fixed[name])
         occupants[np.arange(len(records)), (draws[:, 2, 0] * records["players"]).astype(int)] = LEARNER
-        seating.agents = agents
+        seating.players = agents
 
     def _snapshot_numbers(self, records: TableArray, draws: Array, update: int) -> Array:
         """One of the snapshots that were the latest when the match began."""

@@ -1,4 +1,4 @@
-"""A head start for the critic: how the hand ends when the true deal is played out by rules of thumb."""
+"""Features for the critic: how the hand ends when the true deal is played out by rules of thumb."""
 
 from bluke_agents.networks.open_hands import OPEN_HANDS, PLAYOUT_FEATURES
 from bluke_agents.players.search.playout import play_out

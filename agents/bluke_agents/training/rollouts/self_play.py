@@ -1,6 +1,6 @@
 """A rank's tables, shared among its threads."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -29,7 +29,10 @@ class SelfPlay:
 
     def __init__(self, algorithm: Algorithm, league: League, hardware: Hardware) -> None:
         config, encoder, ranks = algorithm.config, algorithm.network.encoder, hardware.ranks
-        self._league, self._workers, self._config = league, hardware.workers, config
+        self.algorithm, self.league, self._config = algorithm, league, config
+        # Threads would race for whatever a user's `explore` draws.
+        is_ordered = not algorithm.is_thread_safe and type(algorithm).explore is not Algorithm.explore
+        self._workers = Workers(1) if is_ordered else hardware.workers
         runs_python = league.runs_python or encoder.name not in BUILT_IN_ENCODERS
         shares = 1 if runs_python else hardware.shares(config.tables, _LEAST_TABLES)
         engine = Workers(1 if runs_python or hardware.device.type == "cpu" else hardware.threads)
@@ -58,16 +61,18 @@ class SelfPlay:
             room = int(most_choices[share if share.start else slice(None)].sum())
             self.rollouts.append(kind(env, algorithm, hardware, engine, room))
 
-    def play(self, update: int, rng: np.random.Generator) -> tuple[Batch, Figures]:
+    def collect_rollouts(self, update: int, rng: np.random.Generator) -> tuple[Batch, Figures]:
         """One hand at every table."""
         rngs = rng.spawn(len(self.rollouts))
 
-        def play_share(share: slice) -> Played:
-            rollout = self.rollouts[share.start]
-            self._league.seat(rollout.seating, rollout.env.records, update)
-            return rollout.play_hands(rngs[share.start])
+        def play_share(index: int) -> Played:
+            rollout = self.rollouts[index]
+            self.league.seat(rollout.seating, rollout.env.records, update)
+            return rollout.play_hands(rngs[index])
 
-        counts, bids, bids_made = zip(*self._workers.run(play_share, len(self.rollouts)), strict=True)
+        indices = range(len(self.rollouts))
+        played = self._workers.run(lambda share: [*map(play_share, indices[share])], len(indices))
+        counts, bids, bids_made = zip(*chain(*played), strict=True)
         buffer = self.rollouts[0].buffer
         for index, other in enumerate(self.rollouts[1:], 1):
             buffer.append(sum(counts[:index]), other.buffer, counts[index])

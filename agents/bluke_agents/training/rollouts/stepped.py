@@ -20,15 +20,15 @@ class SteppedRollout(Rollout):
         playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
         unvalued: list[Tensor] = []  # the features of the decisions from `valued` on
         while len(playing):
-            if seating.agents:
-                with self._hardware.mixed_precision(not any(each.runs_python for each in seating.agents)):
-                    rows, moves = seating.agents_moves(env, playing)
+            if seating.players:
+                with self._hardware.mixed_precision(not any(each.runs_python for each in seating.players)):
+                    rows, moves = seating.moves_in(env, playing)
                 actions[rows] = moves
             rows = seating.turns(env.records, LEARNER, playing)
-            if (unheeded := is_ignored[rows, env.records["seat"][rows]]).any():
+            if (ignored := is_ignored[rows, env.records["seat"][rows]]).any():
                 # `count` stays, so the next decisions are written over these.
-                self._decide(rows[unheeded], slice(count, count + unheeded.sum()), lots, rng, actions)
-                rows = rows[~unheeded]
+                self._decide(rows[ignored], slice(count, count + ignored.sum()), lots, rng, actions)
+                rows = rows[~ignored]
             if len(rows):
                 unvalued.append(self._decide(rows, slice(count, count + len(rows)), lots, rng, actions))
                 count += len(rows)

@@ -9,18 +9,18 @@ import pickle
 import time
 import zipfile
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import filelock
 import torch
+from pydantic import TypeAdapter
 
-from bluke_agents.arena.evaluation import EVALUATION_FORMAT, Evaluation
+from bluke_agents.arena.scoresheet import EVALUATION_FORMAT, Evaluation
 from bluke_agents.networks.weights import WEIGHTS_FILE, check_versions
 from bluke_env import BlukeError
-from bluke_env.files import PathLike, open_text, partial_path, user_path, write_whole, writing_to
 from bluke_env.engine.state import RULES_VERSION
+from bluke_env.files import PathLike, open_text, partial_path, user_path, write_whole, writing_to
 
 Row = dict[str, float]
 
@@ -113,8 +113,15 @@ class RunFolder:
         return state
 
     def save_evaluations(self, results: list[Evaluation]) -> None:
-        content = {"format_version": EVALUATION_FORMAT, "evaluations": [asdict(each) for each in results]}
+        content = {"format_version": EVALUATION_FORMAT, "evaluations": [each.stored() for each in results]}
         write_whole(self.evaluation, json.dumps(content, indent=2))
+
+    def read_evaluations(self) -> list[Evaluation]:
+        with open_text(self.evaluation) as file:
+            try:
+                return TypeAdapter(list[Evaluation]).validate_python(json.load(file)["evaluations"])
+            except (ValueError, LookupError, TypeError):
+                raise BlukeError(f"{self.evaluation} is damaged: delete it, and it is made again") from None
 
     def append_metrics(self, rows: list[Row]) -> None:
         """All of them or, after a fault, none."""

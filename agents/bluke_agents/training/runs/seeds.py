@@ -7,18 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from bluke_agents.arena.methods import method_labels, span_of
 from bluke_agents.arena.statistics import half_width
 from bluke_agents.notices import warn
 from bluke_agents.training.runs.config_file import Settings, read_settings
 from bluke_agents.training.runs.folder import METRICS_FORMAT, RunFolder
 from bluke_env import BlukeError
+from bluke_env.engine.state import Array
 from bluke_env.errors import checked_choice, checked_integer, shown
 from bluke_env.files import real_path
-from bluke_env.engine.state import Array
 
 MAX_RUNS = 1000
-
-_WITHOUT_EFFECT = ("checkpoint_seconds", "final_deals")  # on any logged figure
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def _read(path: Path, figures: Sequence[str], against: str) -> _Run:
     for file in (folder.config, folder.metrics):
         if not file.is_file():
             raise BlukeError(f"{path} is not the folder of a run that has begun: it has no {file.name}")
-    settings = _flat(read_settings(str(folder.config)))
+    settings = read_settings(str(folder.config))
     logged: set[str] = set()
     points: dict[str, dict[float, float]] = defaultdict(dict)
     for row in (each for each in folder.read_metrics() if isinstance(each, dict)):
@@ -77,51 +76,22 @@ def _read(path: Path, figures: Sequence[str], against: str) -> _Run:
     if not logged:
         raise BlukeError(f"{folder.metrics} holds no logged figures")
     series = {figure: np.array(sorted(each.items()), float).T for figure, each in points.items()}
-    return _Run(path, settings.pop("seed", 0), settings, logged, series)
+    return _Run(path, settings.get("seed", 0), settings, logged, series)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e150
 
 
-def _flat(settings: Settings) -> Settings:
-    flat = {"algorithm": "ppo"}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{name}": each for name, each in value.items()}
-        elif key not in _WITHOUT_EFFECT:
-            flat[key] = value
-    return flat
-
-
 def _grouped(runs: Sequence[_Run]) -> dict[str, list[_Run]]:
-    """By label: the settings that differ, or the folders' names if none does."""
-    keys = [key for key in {key: None for run in runs for key in run.settings} if _differs(key, runs)]
     groups = defaultdict(list)
-    for run in runs:
-        label = ", ".join(f"{key}={_text(run.settings[key])}" for key in keys if key in run.settings)
-        groups[label or (f"without {', '.join(keys)}" if keys else _span(runs))].append(run)
+    for run, label in zip(runs, method_labels([run.settings for run in runs]), strict=True):
+        groups[label or span_of([each.path for each in runs])].append(run)
     for group in groups.values():
         for seed, same in _by_seed(group).items():
             if len(same) > 1:
                 warn(f"{' and '.join(str(run.path) for run in same)} share seed {seed}, so they count as one")
     return groups
-
-
-def _differs(key: str, runs: Sequence[_Run]) -> bool:
-    """A run lacks the keys that its algorithm would ignore, which is no further difference."""
-    readers = {run.settings["algorithm"] for run in runs if key in run.settings}
-    is_optional = key in ("minutes", "updates", "init", "network", "threads") or key.startswith("opponents.")
-    values = [run.settings.get(key) for run in runs if is_optional or run.settings["algorithm"] in readers]
-    return any(value != values[0] for value in values)
-
-
-def _text(value: object) -> str:
-    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _span(runs: Sequence[_Run]) -> str:
-    return f"{runs[0].path} and {len(runs) - 1} more" if len(runs) > 1 else str(runs[0].path)
 
 
 def _by_seed(runs: Sequence[_Run]) -> dict[int, list[_Run]]:

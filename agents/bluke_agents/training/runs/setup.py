@@ -1,27 +1,31 @@
 """From what the user asked for to a run that is known to be able to start."""
 
+import os
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bluke_agents.arena.exploitability import BEST_RESPONSE
-from bluke_agents.networks.body import load_body_maker
-from bluke_agents.networks.network import Network
+from bluke_agents.arena.exploitability import BEST_RESPONSE, check_solvable
+from bluke_agents.networks.body import load_encoder
+from bluke_agents.networks.network import Network, new_network
 from bluke_agents.networks.upgrade import upgraded
 from bluke_agents.networks.weights import network_from, read_weights
-from bluke_agents.training.runs.config import ALGORITHM_SETTINGS, TrainConfig
-from bluke_agents.training.runs.config_file import Settings, presets, read_settings, resolve
-from bluke_agents.training.runs.components import Parts
+from bluke_agents.players.base import Player
+from bluke_agents.players.specs import make_player
+from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.runs.config import ALGORITHM_SETTINGS, PAST, SELF, TrainConfig
+from bluke_agents.training.runs.config_file import Settings, presets, read_settings, resolve
 from bluke_agents.training.runs.folder import RunFolder, latest_run_path, new_run_path
-from bluke_env import BlukeError
+from bluke_agents.training.runs.own_code import load_algorithm, not_given, split_code
+from bluke_env import BlukeError, Encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.errors import suggestion
-
-DEFAULT_PRESET = "quick"
+from bluke_env.files import PathLike
 
 _GIVEN = "the settings given"
-_MAY_CHANGE_ON_RESUME = (
+_MAY_CHANGE_ON_RESUME = {
     "minutes",
     "updates",
     "device",
@@ -29,88 +33,82 @@ _MAY_CHANGE_ON_RESUME = (
     "threads",
     "checkpoint_seconds",
     "final_deals",
-)
+}
+
+_Code = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Only rank 0 reads a run's files, so other machines need none of them."""
-
+class RunSetup:
     config: TrainConfig
-    parts: Parts
+    network: Network
+    algorithm: type[Algorithm]
+    opponents: dict[str, Player]  # those of the league that do not learn
+    rating_opponent: Player | None  # None for the exact best response
     folder: RunFolder
+    ignored: dict[str, str]  # the keys that have no effect on this run, each with the reason
     file_settings: Settings  # what the config file said when the run began
-    first: Network | None = None  # from `init`
-    checkpoint: dict[str, Any] | None = None
-
-    @property
-    def ignored(self) -> dict[str, str]:
-        """The keys that would have no effect on this run, each with the reason."""
-        config, algorithm = self.config, self.parts.algorithm_named(self.config.algorithm)
-        of_critic = () if algorithm.uses_critic else ("critic_width", "critic_playouts")
-        unread = {*ALGORITHM_SETTINGS, *of_critic} - {*algorithm.settings}
-        reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
-        if config.network is not None:
-            reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
-        if config.rating_opponent == BEST_RESPONSE:
-            reasons["rating_deals"] = f"a rating against {BEST_RESPONSE} covers every deal"
-        return reasons
+    checkpoint: dict[str, Any] | None
 
 
-def plan_new_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
-    config_name, parts = config_name or DEFAULT_PRESET, Parts()
-    given, file_settings = parts.take_from(given), ranks.share(partial(read_settings, config_name))
-    algorithm = parts.algorithm_named(resolve(_GIVEN, file_settings, given).algorithm)
-    config, first = resolve(_GIVEN, dict(algorithm.defaults), file_settings, given), None
-    if config.init is not None:
-        first = _first_network(config.init, file_settings | given, config, parts, ranks)
-        config = config.model_copy(update=asdict(first.shape) | {"encoder": first.encoder.name})
-    folder = RunFolder(ranks.share(lambda: out or new_run_path(Path(config_name).stem)))
-    ranks.share(folder.check_unused)
+def set_up_run(
+    config_name: PathLike | None, given: Settings, out: PathLike | None, resumes: bool | None, ranks: Ranks
+) -> RunSetup:
+    """`resumes=None` goes by whether the run has begun. Only rank 0 reads the run's files."""
+    name, (given, code) = config_name and os.fspath(config_name), split_code(given)
+    if resumes is None:
+        if out is None:
+            raise BlukeError("--auto-resume needs --out, the folder in which to look for the run")
+        resumes = ranks.share(RunFolder(out).checkpoint.exists)
+    file_settings, checkpoint = ranks.share(partial(read_settings, name)) if name else {}, None
 
-    plan = Plan(config, parts, folder, file_settings, first)
-    # A preset serves every network and algorithm.
-    if config_name.lower() not in presets():
-        _refuse_ignored(plan, config_name, file_settings)
-    _refuse_ignored(plan, _GIVEN, given)
-    return plan
+    if resumes:
+        folder = RunFolder(ranks.share(lambda: out or latest_run_path()))
+        checkpoint = ranks.share(folder.load_checkpoint)
+        config = _resumed_config(folder, checkpoint, file_settings, given)
+        algorithm, file_settings = _algorithm(config, code), checkpoint["file_settings"]
+    else:
+        folder = RunFolder(ranks.share(lambda: out or new_run_path(Path(name or "quick").stem)))
+        ranks.share(folder.check_unused)
+        algorithm = _algorithm(resolve(_GIVEN, file_settings, given), code)
+        config = resolve(_GIVEN, dict(algorithm.defaults), file_settings, given)
+
+    if config.init is not None and not resumes:
+        network = _initial_network(config.init, file_settings | given, config, code, ranks)
+        config = config.model_copy(update=asdict(network.shape) | {"encoder": network.encoder.name})
+    elif config.network is not None and "network" not in code:
+        raise not_given("network", config.network)
+    else:
+        network = new_network(config.shape, _encoder(config, code), code.get("network"), config.seed)
+    network.sees_scores, network.temperature = config.reward == "win", 0.0
+
+    ignored = _ignored(config, algorithm)
+    if not resumes:
+        # A preset serves every network and algorithm.
+        own_file = {name: file_settings} if name and name.lower() not in presets() else {}
+        for source, settings in (own_file | {_GIVEN: given}).items():
+            _refuse_ignored(source, settings, ignored, config.algorithm, algorithm)
+    fixed = (each for each, odds in config.opponents.items() if odds > 0 and each not in (SELF, PAST))
+    opponents, rating_opponent = {each: _player(each, code) for each in fixed}, _rating_opponent(config, code)
+    return RunSetup(
+        config, network, algorithm, opponents, rating_opponent, folder, ignored, file_settings, checkpoint
+    )
 
 
-def _first_network(init: str, chosen: Settings, config: TrainConfig, parts: Parts, ranks: Ranks) -> Network:
-    """The weights decide the network, but for those of its newer parts that the user chose."""
-    header, tensors = ranks.share(partial(read_weights, init))
-    encoder = parts.encoder_named(config.encoder) if "encoder" in chosen else None
-    newest_slots = encoder is not None and encoder.name == "slots" and parts.network is None
-    newest_slots = newest_slots and header.get("encoder") in ("slots", "slots-v0")
-    first = network_from(init, header, tensors, parts.network, None if newest_slots else encoder)
-    asked = {key: getattr(config, key) for key in ("critic_playouts", "relative_bids") if key in chosen}
-    if not (asked or newest_slots):
-        return first
-    return upgraded(first, load_body_maker(parts.network), newest_slots=newest_slots, **asked)
-
-
-def plan_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
+def _resumed_config(
+    folder: RunFolder, checkpoint: dict[str, Any], in_file: Settings, given: Settings
+) -> TrainConfig:
     """The run keeps its settings, so the command that began it, with --resume added, continues it."""
-    parts, folder = Parts(), RunFolder(ranks.share(lambda: out or latest_run_path()))
-    given, checkpoint = parts.take_from(given), ranks.share(folder.load_checkpoint)
-    saved, file_settings = TrainConfig().model_dump() | checkpoint["config"], checkpoint["file_settings"]
-    named = ranks.share(partial(read_settings, config_name)) if config_name else {}
-    edits = {key: value for key, value in named.items() if value != file_settings.get(key)}
+    saved = TrainConfig().model_dump() | checkpoint["config"]
+    edits = {key: value for key, value in in_file.items() if value != checkpoint["file_settings"].get(key)}
     config = resolve(_GIVEN, saved, edits, given)
-    for key, value in config.model_dump().items():
-        if key not in _MAY_CHANGE_ON_RESUME and _essence(key, value) != _essence(key, saved[key]):
+    for key, value in config.model_dump(exclude=_MAY_CHANGE_ON_RESUME).items():
+        if _essence(key, value) != _essence(key, saved[key]):
             raise BlukeError(
                 f"cannot resume {folder.path} with {key} = {value!r}: the run has {saved[key]!r}. "
                 f"To change it, start a new run with --init {folder.path}"
             )
-    return Plan(config, parts, folder, file_settings, checkpoint=checkpoint)
-
-
-def plan_new_or_resumed_run(config_name: str | None, given: Settings, out: Path | None, ranks: Ranks) -> Plan:
-    if out is None:
-        raise BlukeError("--auto-resume needs --out, the folder in which to look for the run")
-    has_begun = ranks.share(RunFolder(out).checkpoint.exists)
-    return (plan_resumed_run if has_begun else plan_new_run)(config_name, given, out, ranks)
+    return config
 
 
 def _essence(key: str, value: Any) -> Any:
@@ -118,14 +116,69 @@ def _essence(key: str, value: Any) -> Any:
     return value.rpartition(":")[2] if key in ("network", "algorithm") and value else value
 
 
-def _refuse_ignored(plan: Plan, source: str, settings: Settings) -> None:
-    for key, reason in plan.ignored.items():
+def _initial_network(init: str, chosen: Settings, config: TrainConfig, code: _Code, ranks: Ranks) -> Network:
+    """The weights decide the network, but for those of its newer parts that the user chose."""
+    (header, tensors), body_maker = ranks.share(partial(read_weights, init)), code.get("network")
+    encoder = _encoder(config, code) if "encoder" in chosen else None
+    newest_slots = encoder is not None and encoder.name == "slots" and body_maker is None
+    newest_slots = newest_slots and header.get("encoder") in ("slots", "slots-v0")
+    network = network_from(init, header, tensors, body_maker, None if newest_slots else encoder)
+    asked = {key: getattr(config, key) for key in ("critic_playouts", "relative_bids") if key in chosen}
+    return (
+        upgraded(network, body_maker, newest_slots=newest_slots, **asked)
+        if asked or newest_slots
+        else network
+    )
+
+
+def _encoder(config: TrainConfig, code: _Code) -> Encoder:
+    if "encoder" not in code and config.encoder.lower() not in BUILT_IN_ENCODERS:
+        raise not_given("encoder", config.encoder, f", or choose one of {', '.join(BUILT_IN_ENCODERS)}")
+    return code.get("encoder") or load_encoder(config.encoder)
+
+
+def _algorithm(config: TrainConfig, code: _Code) -> type[Algorithm]:
+    if "algorithm" not in code and ":" in config.algorithm:
+        raise not_given("algorithm", config.algorithm)
+    return code.get("algorithm") or load_algorithm(config.algorithm)
+
+
+def _player(name: str, code: _Code) -> Player:
+    if name.startswith("<") and name not in code:
+        raise BlukeError(f"this run needs the agent object {name}: pass it to train() again")
+    return make_player(code[name] if name.startswith("<") else name)
+
+
+def _rating_opponent(config: TrainConfig, code: _Code) -> Player | None:
+    if config.rating_opponent != BEST_RESPONSE:
+        return _player(config.rating_opponent, code)
+    try:
+        check_solvable(config.rules(max(config.players)))
+    except BlukeError as error:
+        raise BlukeError(f"cannot rate against {BEST_RESPONSE}: {error}") from None
+    return None
+
+
+def _ignored(config: TrainConfig, algorithm: type[Algorithm]) -> dict[str, str]:
+    of_critic = () if algorithm.uses_critic else ("critic_width", "critic_playouts")
+    unread = {*ALGORITHM_SETTINGS, *of_critic} - {*algorithm.settings}
+    reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
+    if config.network is not None:
+        reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
+    if config.rating_opponent == BEST_RESPONSE:
+        reasons["rating_deals"] = f"a rating against {BEST_RESPONSE} covers every deal"
+    return reasons
+
+
+def _refuse_ignored(
+    source: str, settings: Settings, ignored: dict[str, str], name: str, algorithm: type[Algorithm]
+) -> None:
+    for key, reason in ignored.items():
         if key in settings:
             raise BlukeError(f"{source}: leave out {key}, since {reason}")
-    known = plan.parts.algorithm_named(plan.config.algorithm).options
-    for name in settings.get("algorithm_options", {}):
-        if name not in known:
+    for option in settings.get("algorithm_options", {}):
+        if option not in (known := algorithm.options):
             raise BlukeError(
-                f"{source}: the algorithm {plan.config.algorithm} has no option {name!r}"
-                f"{suggestion(name, known) or '; it has ' + (', '.join(known) or 'none')}"
+                f"{source}: the algorithm {name} has no option {option!r}"
+                f"{suggestion(option, known) or '; it has ' + (', '.join(known) or 'none')}"
             )

@@ -9,19 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bluke_agents.players.search.expert.evidence import Evidence, Outlook, evidence_in, log_fit
-from bluke_agents.players.search.expert.inference import Adviser
+from bluke_agents.networks.compiled.adviser import Adviser
+from bluke_agents.players.search.lookahead.evidence import Evidence, Outlook, evidence_in, log_fit
 from bluke_env.encoders.slot_order import cards_in_play, slot_of, suit_order
 from bluke_env.engine.bits import count, lowest
-from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.hidden import count_deals, deal_unseen, holding_odds, new_deal_counts, unseen_cards
+from bluke_env.engine.hidden import (
+    EVEN_ODDS,
+    count_deals,
+    deal_unseen,
+    holding_odds,
+    new_deal_counts,
+    unseen_cards,
+)
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_below, random_fraction, random_member
 from bluke_env.engine.seats import seat_after, steps_between
 from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, Table, TableArray
 
 _LEAST_CHANCE = 0.02  # no belief rules a deal out
-_FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave a poor region at once
+FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave a poor region at once
 _WARM_UP_STEPS = 40
 _STEPS_BETWEEN_WORLDS = 8
 _UNDEALT = -1  # in place of a seat
@@ -35,24 +41,34 @@ class Chain(NamedTuple):
     evidence: Evidence
 
 
-def start_chain(views: TableArray, belief: Array, adviser: Adviser, outlook: Outlook) -> Chain:
-    """A chain for the first of `views`, drawing on its stream. `belief[steps - 1, slot]` is a chance."""
-    held = np.maximum(belief[: views["players"][0] - 1], _LEAST_CHANCE)
-    slot_odds = (held / np.maximum(1 - held.sum(0), _LEAST_CHANCE)) ** outlook.trust_in_belief
-    odds, fits = np.ones((MAX_PLAYERS - 1, NUM_CARDS)), np.zeros((2, MAX_PLAYERS))
-    chain = Chain(views[[0, 0]], fits, odds, new_deal_counts(), evidence_in(views, outlook))
-    _warm_up(chain, adviser, slot_odds)
+def start_chain(position: TableArray, belief: Array | None, adviser: Adviser, outlook: Outlook) -> Chain:
+    """A chain that draws on the position's stream. `belief[steps - 1, slot]` is a chance."""
+    slot_odds, chain = EVEN_ODDS, chain_from(position, outlook, new_deal_counts())
+    if belief is not None:
+        held = np.maximum(belief[: position["players"][0] - 1], _LEAST_CHANCE)
+        slot_odds = (held / np.maximum(1 - held.sum(0), _LEAST_CHANCE)) ** outlook.trust_in_belief
+    _deal_first(chain, slot_odds.astype(np.float64))
+    explain(chain, adviser)
+    _run(chain, adviser, _WARM_UP_STEPS, np.empty(1, TABLE))
     return chain
 
 
-def draw_worlds(chain: Chain, adviser: Adviser, how_many: int) -> TableArray:
+def chain_from(world: TableArray, outlook: Outlook, deals: Array) -> Chain:
+    return Chain(
+        world[[0, 0]], np.zeros((2, MAX_PLAYERS)), EVEN_ODDS.copy(), deals, evidence_in(world, outlook)
+    )
+
+
+def draw_worlds(
+    chain: Chain, adviser: Adviser, how_many: int, steps: int = _STEPS_BETWEEN_WORLDS
+) -> TableArray:
     worlds = np.empty(how_many, TABLE)
-    _fill_worlds(chain, adviser, worlds)
+    _run(chain, adviser, steps, worlds)
     return worlds
 
 
 @compiled
-def _warm_up(chain: Chain, adviser: Adviser, slot_odds: Array) -> None:
+def _deal_first(chain: Chain, slot_odds: Array) -> None:
     world = chain.tables[0]
     order, in_play = suit_order(world, world.seat), cards_in_play(world, world.seat)
     cards = unseen_cards(world, world.seat)
@@ -63,17 +79,23 @@ def _warm_up(chain: Chain, adviser: Adviser, slot_odds: Array) -> None:
         cards &= cards - 1
     count_deals(world, world.seat, chain.odds, chain.deals)
     deal_unseen(world, world.seat, chain.odds, chain.deals)
-    for steps in range(1, world.players):
-        seat = seat_after(world, world.seat, steps)
-        chain.fits[0, seat] = log_fit(chain.evidence, adviser, world, seat, -math.inf)
-    for _ in range(_WARM_UP_STEPS):
-        _step(chain, adviser)
 
 
 @compiled
-def _fill_worlds(chain: Chain, adviser: Adviser, worlds: TableArray) -> None:
+def explain(chain: Chain, adviser: Adviser) -> float:
+    """Note how well the present world fits each other seat's moves. Returns the sum."""
+    world, total = chain.tables[0], 0.0
+    for steps in range(1, world.players):
+        seat = seat_after(world, world.seat, steps)
+        chain.fits[0, seat] = log_fit(chain.evidence, adviser, world, seat, -math.inf)
+        total += chain.fits[0, seat]
+    return total
+
+
+@compiled
+def _run(chain: Chain, adviser: Adviser, steps: int, worlds: TableArray) -> None:
     for index in range(len(worlds)):
-        for _ in range(_STEPS_BETWEEN_WORLDS):
+        for _ in range(steps):
             _step(chain, adviser)
         worlds[index] = chain.tables[0]
 
@@ -82,10 +104,10 @@ def _fill_worlds(chain: Chain, adviser: Adviser, worlds: TableArray) -> None:
 def _step(chain: Chain, adviser: Adviser) -> None:
     chain.tables[1] = chain.tables[0]
     world, proposal = chain.tables[0], chain.tables[1]
-    if random_fraction(proposal) < _FRESH_DEALS:
+    if random_fraction(proposal) < FRESH_DEALS:
         deal_unseen(proposal, proposal.seat, chain.odds, chain.deals)
     else:
-        _swap_some_cards(proposal, chain.odds)
+        swap_some_cards(proposal, chain.odds)
     # The bar is drawn first, so that a poor proposal can be dropped at its first bad move.
     least = math.log(1 - random_fraction(proposal))
     for seat in range(world.players):
@@ -102,7 +124,7 @@ def _step(chain: Chain, adviser: Adviser) -> None:
 
 
 @compiled
-def _swap_some_cards(world: Table, odds: Array) -> None:
+def swap_some_cards(world: Table, odds: Array) -> None:
     """Between another seat and a third, or the undealt cards. Each swap is taken by its odds."""
     seat = seat_after(world, world.seat, 1 + random_below(world, world.players - 1))
     elsewhere = unseen_cards(world, world.seat) & ~world.hands[seat]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bluke_agents.networks.choices import MAX_CHOICES, OWN, ROLE
+from bluke_agents.networks.choices import MAX_CHOICES, OWN, ROLE, has_choice
 from bluke_agents.networks.compiled.policy import (
     Policy,
     Weights,
@@ -14,8 +14,10 @@ from bluke_agents.networks.compiled.policy import (
     look_at,
     new_policy,
 )
-from bluke_env.engine.bits import below
+from bluke_env.engine.bits import below, count
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import legal_choices, lowest_legal_action
+from bluke_env.engine.rng import random_fraction
 from bluke_env.engine.state import Array, Table
 
 _MEMO_BITS = 13
@@ -23,21 +25,43 @@ _HASH_FACTOR = 0x2545F4914F6CDD1D
 
 
 class Adviser(NamedTuple):
+    """For one thread."""
+
     policy: Policy
+    temperature: float
     feature_words: Array  # the policy's features, eight at a time
     keys: Array
     logits: Array
 
 
-def new_adviser(weights: Weights, sees_scores: bool) -> Adviser:
-    keys, logits = np.zeros(1 << _MEMO_BITS, np.int64), np.empty((1 << _MEMO_BITS, MAX_CHOICES), np.float32)
-    policy = new_policy(weights, sees_scores)
-    return Adviser(policy, policy.features.view(np.int64), keys, logits)
+class CompiledNetwork(NamedTuple):
+    weights: Weights
+    sees_scores: bool
+    temperature: float = 0.0
+
+    def adviser(self) -> Adviser:
+        keys, logits = (
+            np.zeros(1 << _MEMO_BITS, np.int64),
+            np.empty((1 << _MEMO_BITS, MAX_CHOICES), np.float32),
+        )
+        policy = new_policy(self.weights, self.sees_scores)
+        return Adviser(policy, self.temperature, policy.features.view(np.int64), keys, logits)
 
 
 @compiled
-def favourite_action(adviser: Adviser, table: Table) -> int:
-    return adviser.policy.actions[best_choice(adviser.logits[_consult(adviser, table)])]
+def advised_action(adviser: Adviser, table: Table) -> int:
+    """The favourite or, above temperature 0, a draw from the table's stream."""
+    if not has_choice(table):
+        return lowest_legal_action(table)
+    logits = adviser.logits[_consult(adviser, table)]
+    best = best_choice(logits)
+    if adviser.temperature > 0:
+        highest = -math.inf
+        for choice in range(count(legal_choices(table))):
+            gumbel = -math.log(-math.log(random_fraction(table) + 1e-300))
+            if logits[choice] + adviser.temperature * gumbel > highest:
+                best, highest = choice, logits[choice] + adviser.temperature * gumbel
+    return adviser.policy.actions[best]
 
 
 @compiled

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.networks.choices import has_choice
-from bluke_agents.players.search.expert.inference import Adviser, logit_shortfall
+from bluke_agents.networks.compiled.adviser import Adviser, logit_shortfall
 from bluke_env.engine.actions import bid_action
 from bluke_env.engine.deal import clear_hand, turn_up
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
-from bluke_env.engine.state import BIDDING, NO_BID, TABLE, Array, Table, TableArray
+from bluke_env.engine.state import BIDDING, MAX_PLAYERS, MAX_PLAYS, NO_BID, TABLE, Array, Table, TableArray
+
+MOST_MOVES = MAX_PLAYERS + MAX_PLAYS  # of a hand, after any cut
 
 
 class Outlook(NamedTuple):
@@ -30,25 +32,34 @@ class Evidence(NamedTuple):
     outlook: Outlook
 
 
-def evidence_in(views: TableArray, outlook: Outlook) -> Evidence:
-    moves = np.count_nonzero(views["bids"][0] != NO_BID) + int(views["play_count"][0])
-    tables, actions = np.empty(moves + 1, TABLE), np.empty(moves, np.int64)
-    _replay(views, tables, actions)
-    return Evidence(tables, actions, outlook)
+def evidence_in(position: TableArray, outlook: Outlook) -> Evidence:
+    tables, actions = np.empty(MOST_MOVES + 1, TABLE), np.empty(MOST_MOVES, np.int64)
+    return Evidence(tables, actions[: replay_hand(position, tables, actions)], outlook)
 
 
 @compiled
-def _replay(views: TableArray, tables: TableArray, actions: Array) -> None:
-    view = tables[0] = views[0]
+def replay_hand(positions: TableArray, tables: TableArray, actions: Array) -> int:
+    """Fill in the moves that led to the first of `positions`, and the table before each. Returns how many."""
+    position = tables[0] = positions[0]
     clear_hand(tables[0])
-    turn_up(tables[0], view.turned_card)
-    for move in range(len(actions)):
+    turn_up(tables[0], position.turned_card)
+    moves = position.play_count + 0
+    for seat in range(position.players):
+        moves += position.bids[seat] != NO_BID
+    for move in range(moves):
         table = tables[move + 1] = tables[move]
         if table.phase == BIDDING:
-            actions[move] = bid_action(view.bids[table.seat])
+            actions[move] = bid_action(position.bids[table.seat])
         else:
-            actions[move] = view.play_cards[table.play_count]
+            actions[move] = position.play_cards[table.play_count]
         apply_action(tables[move + 1], actions[move])
+    return moves
+
+
+@compiled
+def hand_before(earlier: Table, world: Table) -> int:
+    """What the seat to act at an earlier table held then, if `world` is true."""
+    return world.hands[earlier.seat] | world.played[earlier.seat] & ~earlier.played[earlier.seat]
 
 
 @compiled
@@ -61,7 +72,7 @@ def log_fit(evidence: Evidence, adviser: Adviser, world: Table, seat: int, least
     for move in range(len(evidence.actions) - 1, -1, -1):
         table = evidence.tables[move]
         if table.seat == seat and fit >= least:
-            table.hands[seat] = world.hands[seat] | world.played[seat] & ~table.played[seat]
+            table.hands[seat] = hand_before(table, world)
             if has_choice(table):
                 shortfall = logit_shortfall(adviser, table, evidence.actions[move])
                 fit += math.log(floor + (1 - floor) * math.exp(-shortfall / temperature))

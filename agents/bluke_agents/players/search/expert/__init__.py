@@ -1,1 +1,0 @@
-"""Search on top of a network."""

@@ -1,0 +1,53 @@
+"""The search's compiled path, with a built-in network in every seat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bluke_agents.networks.compiled.adviser import Adviser, advised_action
+from bluke_agents.networks.win_chance import USUAL_VARIANCE, worth_of_hand
+from bluke_agents.players.search.lookahead.chain import Chain, draw_worlds
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.moves import apply_action
+from bluke_env.engine.scoring import hand_margin
+from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
+
+# More than in training: a few dozen deals are too few to judge long odds of winning.
+_MARGIN_WEIGHT = 2e-3
+
+
+class NetworkSimulator:
+    """Of the chain's one position. `own` plays the searcher's seat, and `others` the rest."""
+
+    def __init__(self, chain: Chain, own: Adviser, others: Adviser, to_win: bool = False) -> None:
+        self._chain, self._own, self._others, self._to_win = chain, own, others, to_win
+
+    def outcomes(self, rows: Sequence[int], candidates: Sequence[Array], worlds: int) -> list[Array]:
+        return [self.outcomes_in(draw_worlds(self._chain, self._others, worlds), candidates[0])]
+
+    def outcomes_in(self, worlds: TableArray, actions: Array) -> Array:
+        outcomes = np.empty((len(actions), len(worlds)))
+        _play_out(actions, worlds, (self._others, self._own), self._to_win, np.empty(1, TABLE), outcomes)
+        return outcomes
+
+
+@compiled
+def _play_out(
+    actions: Array,
+    worlds: TableArray,
+    advisers: tuple[Adviser, Adviser],
+    to_win: bool,
+    spare: TableArray,
+    outcomes: Array,
+) -> None:
+    table, seat = spare[0], worlds[0].seat
+    for world in range(len(worlds)):
+        for choice in range(len(actions)):
+            spare[0] = worlds[world]
+            apply_action(table, actions[choice])
+            while table.phase != HAND_OVER:
+                apply_action(table, advised_action(advisers[int(table.seat == seat)], table))
+            if to_win:
+                outcomes[choice, world] = worth_of_hand(table, seat, USUAL_VARIANCE, _MARGIN_WEIGHT)
+            else:
+                outcomes[choice, world] = hand_margin(table, seat)
