@@ -123,7 +123,7 @@ def benchmark(
 
 
 def _play(agent: AgentSpec, task: Task, workers: int | None, progress: Progress) -> Entry:
-    options = {"deals": task.deals, "seed": task.seed, "workers": workers} | asdict(task.rules)
+    options: Entry = {"deals": task.deals, "seed": task.seed, "workers": workers} | asdict(task.rules)
     return evaluate(agent, task.opponent, progress=progress, **options).stored()
 
 

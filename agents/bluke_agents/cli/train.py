@@ -11,7 +11,7 @@ from bluke_agents.arena.runner import Progress
 from bluke_agents.cli.display import print_evaluations, run_and_report, say, shell_word
 from bluke_agents.cli.parsing import parse
 from bluke_agents.cli.setting_flags import SettingFlags, given_settings
-from bluke_agents.training.runs.folder import Row
+from bluke_agents.training.runs.folder import Row, RunFolder
 from bluke_agents.training.trainer import Run
 
 
@@ -74,6 +74,8 @@ def _report(run: Run) -> None:
     # An evaluation that was read back from its file has no margins, and was printed when it was made.
     if run.evaluations and run.evaluations[0].margins:
         print_evaluations("The trained agent", run.evaluations)
+        folder = RunFolder(run.folder)
+        say(f"Weights: {folder.weights}", f"Learning curve: {folder.curve}")
     if not run.finished and os.environ.get("RANK", "0") == "0":
         say(f"Stopped and saved. Continue with: bluke train --resume --out {shell_word(run.folder)}")
 

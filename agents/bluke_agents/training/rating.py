@@ -1,6 +1,7 @@
 """How good a run's agent is so far: against a fixed opponent, or against its exact best response."""
 
 import statistics
+from typing import Any
 
 from bluke_agents.arena.evaluation import evaluate
 from bluke_agents.arena.exploitability import exploitability
@@ -15,7 +16,11 @@ def rating_of(agent: Player, opponent: Player | None, config: TrainConfig) -> di
     if opponent is None:
         gain = exploitability(agent, config.rules(2), threads=config.threads)
         return {"rating": -gain, "exploitability": gain}
-    options = config.rule_options() | {"deals": config.rating_deals, "seed": _SEED, "workers": config.threads}
+    options: dict[str, Any] = config.rule_options() | {
+        "deals": config.rating_deals,
+        "seed": _SEED,
+        "workers": config.threads,
+    }
     results = [evaluate(agent, opponent, num_players=each, **options) for each in sorted({*config.players})]
     plays_to_win = config.reward == "win"
     figures = {

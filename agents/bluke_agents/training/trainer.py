@@ -104,8 +104,6 @@ def train(
             progress(1.0, "evaluating")
             run.evaluations.extend(_closing_evaluations(setup, agent))
             folder.save_evaluations(run.evaluations)
-            tell("Weights: %s", folder.weights)
-            tell("Learning curve: %s", folder.curve)
         elif ranks.writes:
             warn(f"on_update returned True, so the run in {folder.path} stopped at update {trainer.updates}")
     return run
