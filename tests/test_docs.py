@@ -157,7 +157,7 @@ def every_table_ends_its_first_hand(example, lines):
     assert float(lines[0]) > 0, "random bids would lose points"
 
 
-@checks("benchmark.md: Exactly")
+@checks("exploit.md: Exactly")
 def the_best_response_gains_less_than_from_random_play(example, lines):
     [gain] = map(float, lines)
     assert 0 <= gain < example.exploitability("random", hand_sizes=[2], ranks_per_suit=1)
