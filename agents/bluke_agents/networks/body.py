@@ -21,16 +21,18 @@ MAX_FEATURES = 65_536
 class Perceptron(nn.Module):
     """The built-in body. Each layer after the first adds to the one before."""
 
-    def __init__(self, shape: tuple[int, ...], width: int, depth: int) -> None:
+    def __init__(self, shape: tuple[int, ...], width: int, depth: int, has_layer_norm: bool) -> None:
         super().__init__()
         self.embed = nn.Linear(math.prod(shape), width)
         self.layers = nn.ModuleList(nn.Linear(width, width) for _ in range(depth - 1))
+        self.norm = nn.LayerNorm(width, elementwise_affine=False) if has_layer_norm else nn.Identity()
 
     def forward(self, observations: Tensor) -> Tensor:
         hidden = sparse_linear(observations.flatten(1), self.embed.weight, self.embed.bias).relu_()
         for layer in self.layers:
-            hidden = hidden + layer(hidden).relu_()
-        return hidden
+            hidden = hidden + layer(self.norm(hidden)).relu_()
+        features: Tensor = self.norm(hidden)
+        return features
 
 
 def load_body_maker(network: BodyMaker | str | None) -> BodyMaker | None:

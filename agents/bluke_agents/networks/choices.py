@@ -19,10 +19,10 @@ from bluke_env.engine.tricks import tricks_left, winning_cards
 MAX_CHOICES = 16  # 13 would do, but a softmax over less than a whole vector register is far slower
 NO_ACTION = -1
 
-_ROLES_PER_SUIT = 24
+ROLES_PER_SUIT = 24
 _NO_ROLE = TAP  # cards and bids take the outputs below this one
-_FIRST_ROLE = _NO_ROLE + 1
-NUM_SCORES = _FIRST_ROLE + NUM_SUITS * _ROLES_PER_SUIT
+FIRST_ROLE = _NO_ROLE + 1
+NUM_SCORES = FIRST_ROLE + NUM_SUITS * ROLES_PER_SUIT
 TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
 NUM_OUTPUTS = NUM_SCORES + TRICK_COUNTS
 NO_OUTPUT = NUM_OUTPUTS
@@ -67,7 +67,7 @@ def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -
                 scorers[OWN, choice] = slot_of(card, in_play, order)
             else:
                 scorers[OWN, choice] = relabel_action(card, first_suit(table, True))
-            scorers[ROLE, choice] = _FIRST_ROLE + _ROLES_PER_SUIT * place + _role(table, card)
+            scorers[ROLE, choice] = FIRST_ROLE + ROLES_PER_SUIT * place + _role(table, card)
 
 
 @compiled

@@ -1,6 +1,5 @@
 """A body with our heads on it: a policy, a forecast of tricks, a belief, and a critic for training."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,41 +7,41 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.networks.bids import BID_HEADS, NEWEST_BID_HEAD, with_bids
 from bluke_agents.networks.body import BodyMaker, Perceptron, is_pure, make_body
-from bluke_agents.networks.choices import MAX_CHOICES, NUM_OUTPUTS, TRICK_COUNTS
-from bluke_agents.networks.decisions import CARD, SHORTFALL_BID, Decisions, reads_slots
+from bluke_agents.networks.choices import NUM_OUTPUTS
+from bluke_agents.networks.decisions import CARD, Decisions, reads_slots
 from bluke_agents.networks.open_hands import open_hands_size
-from bluke_agents.networks.sparse import MASKED, as_floats, picked_linear, sparse_linear
+from bluke_agents.networks.sparse import as_floats, picked_linear, sparse_linear
+from bluke_agents.networks.suit_head import SuitHead
 from bluke_agents.user_code import name_of
 from bluke_env import Encoder
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.scoring import points
 from bluke_env.engine.state import MAX_PLAYERS
 
 MAX_WIDTH = 4096
 MAX_DEPTH = 16
 MAX_PLAYOUTS = 16
+NEWEST_BODY = 1  # version 0 has neither layer norm nor a suit head
 
 POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the outcomes it learns from
-LOGITS_PER_POINT = 0.5
-BID_REACH = 2  # bids further than this from the forecast's best share the score of the last within reach
-# The most that a relative score adds or takes. A sure trick is worth more than twice this.
-BID_BOUND = 2.0
-
-_KINDS = SHORTFALL_BID + 1
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`width` and `depth` are those of the built-in body."""
+    """`width`, `depth` and `body_version` are those of the built-in body. Stored weights keep their versions."""
 
     width: int
     depth: int
     critic_width: int
     critic_playouts: int = 0
-    relative_bids: bool = False
+    bid_head: int = NEWEST_BID_HEAD
+    body_version: int = NEWEST_BODY
+
+    def versions(self) -> dict[str, int]:
+        """What no setting chooses."""
+        return {"bid_head": self.bid_head, "body_version": self.body_version}
 
 
 class Outputs(NamedTuple):
@@ -66,11 +65,14 @@ class Network(nn.Module):
         self.temperature = 0.0  # at which its agent plays unless told otherwise
         self.body_name = None if body_maker is None else name_of(body_maker)
         self.body: nn.Module
+        is_newest = body_maker is None and shape.body_version == NEWEST_BODY
         if body_maker is None:
-            self.body, width = Perceptron(encoder.layout.shape, shape.width, shape.depth), shape.width
+            self.body = Perceptron(encoder.layout.shape, shape.width, shape.depth, has_layer_norm=is_newest)
+            width = shape.width
         else:
             self.body, width = make_body(body_maker, encoder.layout.shape)
         self.head = nn.Linear(width, NUM_OUTPUTS)
+        self.suit_head = SuitHead(width) if is_newest and encoder.name == "slots" else None
         self.belief_head = nn.Linear(width, (MAX_PLAYERS - 1) * NUM_CARDS)
         self.critic = nn.Sequential(
             nn.Linear(width + open_hands_size(shape.critic_playouts), shape.critic_width),
@@ -85,7 +87,8 @@ class Network(nn.Module):
 
     @property
     def output_layers(self) -> tuple[nn.Module, ...]:
-        return self.head, self.belief_head, self.critic[-1]
+        suit_scores = () if self.suit_head is None else (self.suit_head.scores,)
+        return self.head, self.belief_head, self.critic[-1], *suit_scores
 
     @property
     def device(self) -> torch.device:
@@ -99,7 +102,8 @@ class Network(nn.Module):
             if isinstance(layer, nn.Linear) and layer not in users_layers:
                 gain = 0.01 if layer in self.output_layers else 1.0
                 layer.weight.normal_(std=gain * math.sqrt(2 / layer.in_features))
-                layer.bias.zero_()
+                if layer.bias is not None:
+                    layer.bias.zero_()
         if isinstance(self.body, Perceptron) and reads_slots(self.encoder):
             # The scores then have no effect until training with `reward="win"` gives them one.
             self.body.embed.weight[:, SCORE_FEATURES] = 0
@@ -108,29 +112,16 @@ class Network(nn.Module):
         observations = decisions.observations
         features = self.body(observations if self.body_name is None else as_floats(observations))
         own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, decisions.scorers)
+        if self.suit_head is not None:
+            roles = roles + self.suit_head(observations, features, decisions.scorers)
 
         with torch.autocast(features.device.type, enabled=False):
             log_forecast = forecast.log_softmax(1)
             # Most steps of self-play hold no bid. Asking a GPU about that would mean waiting for it.
             if not features.is_cpu or (decisions.kinds.numpy() != CARD).any():
-                own = self._with_bids(decisions, log_forecast.detach(), own)
+                own = with_bids(BID_HEADS[self.shape.bid_head], decisions, log_forecast.detach(), own)
             logits = own + roles
             return Outputs(logits, logits.log_softmax(1), log_forecast, features)
-
-    def _with_bids(self, decisions: Decisions, log_forecast: Tensor, own: Tensor) -> Tensor:
-        """A bid starts from its expected points under the forecast.
-
-        Left to the policy gradient alone, bids settle on one safe number before play can make more.
-        """
-        tables, is_bid = _tables_on(own.device), decisions.is_bid
-        by_kind = (log_forecast.softmax(1) @ tables.bid_logits).view(-1, MAX_CHOICES)
-        own_kinds = decisions.kinds + torch.arange(0, len(by_kind), _KINDS, device=own.device)
-        start = torch.where(decisions.is_open, by_kind.index_select(0, own_kinds), MASKED)
-        if self.shape.relative_bids:
-            # A score for each number would drift where that bid is rare, and hold a great hand down.
-            own = own.gather(1, tables.distances.index_select(0, (start.max(1).indices + 1) * is_bid))
-            own = torch.where(is_bid[:, None], BID_BOUND * (own / BID_BOUND).tanh(), own)
-        return start + own
 
     def value(self, features: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""
@@ -145,35 +136,6 @@ class Network(nn.Module):
     def belief(self, features: Tensor) -> Tensor:
         """`[row, steps - 1, slot]`: the logit that each other seat holds each unseen card."""
         return self.belief_head(features).float().view(-1, MAX_PLAYERS - 1, NUM_CARDS)
-
-
-class _Tables(NamedTuple):
-    bid_logits: Tensor  # [tricks taken, kind × choice]
-    distances: Tensor  # [best bid, or 0 for a card, choice]: the choice whose score it takes
-
-
-@functools.cache
-def _tables_on(device: torch.device) -> _Tables:
-    choices = range(MAX_CHOICES)
-    bid_logits = [
-        [
-            LOGITS_PER_POINT * points(choice + 1, taken, kind == SHORTFALL_BID) * (kind != CARD)
-            for kind in range(_KINDS)
-            for choice in choices
-        ]
-        for taken in range(TRICK_COUNTS)
-    ]
-    distances = [[relative_choice(choice, best) for choice in choices] for best in choices]
-    with torch.inference_mode(False):  # training uses them too
-        return _Tables(
-            torch.tensor(bid_logits, device=device),
-            torch.tensor([list(choices), *distances], device=device),
-        )
-
-
-@compiled
-def relative_choice(choice: int, best: int) -> int:
-    return min(max(choice - best, -BID_REACH), BID_REACH) + BID_REACH
 
 
 def new_network(shape: Shape, encoder: Encoder, body_maker: BodyMaker | None, seed: int = 0) -> Network:

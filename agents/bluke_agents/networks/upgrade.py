@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from bluke_agents.networks.bids import NEWEST_BID_HEAD
 from bluke_agents.networks.body import BodyMaker
 from bluke_agents.networks.network import Network, new_network
 from bluke_agents.networks.weights import tensors_of
@@ -14,21 +15,17 @@ from bluke_env.engine.state import MAX_HAND_SIZE
 
 @torch.no_grad()
 def upgraded(
-    old: Network,
-    body_maker: BodyMaker | None,
-    critic_playouts: int | None = None,
-    relative_bids: bool | None = None,
-    newest_slots: bool = False,
+    old: Network, body_maker: BodyMaker | None, critic_playouts: int | None = None, newest_slots: bool = False
 ) -> Network:
-    """A copy with the parts asked for. New inputs start with no effect, so it plays its cards as before."""
-    asked = {"critic_playouts": critic_playouts, "relative_bids": relative_bids}
-    shape = replace(old.shape, **{key: value for key, value in asked.items() if value is not None})  # type: ignore[arg-type]
+    """A copy with the newest bid head, and the parts asked for. It plays its cards as before."""
+    playouts = old.shape.critic_playouts if critic_playouts is None else critic_playouts
+    shape = replace(old.shape, critic_playouts=playouts, bid_head=NEWEST_BID_HEAD)
     new = new_network(shape, make_encoder("slots") if newest_slots else old.encoder, body_maker)
     new.sees_scores, new.temperature, known = old.sees_scores, old.temperature, tensors_of(old)
     for name, tensor in tensors_of(new).items():
         shared = tuple(map(slice, map(min, tensor.shape, known[name].shape)))
         tensor.zero_()[shared] = known[name][shared]
-    if shape.relative_bids != old.shape.relative_bids:
+    if shape.bid_head != old.shape.bid_head:
         bids = slice(bid_action(1), bid_action(MAX_HAND_SIZE) + 1)
         new.head.weight[bids] = new.head.bias[bids] = 0
     return new

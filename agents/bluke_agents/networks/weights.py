@@ -12,8 +12,17 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.networks.bids import NEWEST_BID_HEAD
 from bluke_agents.networks.body import BodyMaker, load_body_maker, load_encoder
-from bluke_agents.networks.network import MAX_DEPTH, MAX_PLAYOUTS, MAX_WIDTH, Network, Shape, new_network
+from bluke_agents.networks.network import (
+    MAX_DEPTH,
+    MAX_PLAYOUTS,
+    MAX_WIDTH,
+    NEWEST_BODY,
+    Network,
+    Shape,
+    new_network,
+)
 from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
 from bluke_env import BlukeError, Encoder
 from bluke_env.encoders import BUILT_IN_ENCODERS
@@ -26,7 +35,7 @@ WEIGHTS_FILE = "weights.safetensors"
 Header = dict[str, Any]
 Tensors = dict[str, Tensor]
 
-_VERSIONS = {"format_version": 1, "rules_version": RULES_VERSION}
+_VERSIONS = {"format_version": 2, "rules_version": RULES_VERSION}
 
 
 def versions_of(encoder: Encoder) -> Header:
@@ -98,9 +107,17 @@ def read_weights(source: PathLike) -> tuple[Header, Tensors]:
             metadata = file.metadata() or {}
             is_ours = "format_version" in metadata
             header = {key: json.loads(value) for key, value in metadata.items() if is_ours}
-            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return _migrated(header), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, OSError, ValueError) as error:
         raise BlukeError(f"{path} is damaged, or is not a safetensors file: {error}") from None
+
+
+def _migrated(header: Header) -> Header:
+    """Version 1 had one built-in body, and a switch between two bid heads."""
+    if header.get("format_version") != 1:
+        return header
+    versions = {"format_version": 2, "bid_head": int(header.get("relative_bids") is True), "body_version": 0}
+    return {"critic_playouts": 0} | header | versions
 
 
 def load_weights(source: PathLike, network: BodyMaker | str | None = None, encoder: Any = None) -> Network:
@@ -118,9 +135,10 @@ def network_from(
             depth=checked_integer("depth", header.get("depth"), 1, MAX_DEPTH),
             critic_width=checked_integer("critic_width", header.get("critic_width"), 1, MAX_WIDTH),
             critic_playouts=checked_integer(
-                "critic_playouts", header.get("critic_playouts", 0), 0, MAX_PLAYOUTS
+                "critic_playouts", header.get("critic_playouts"), 0, MAX_PLAYOUTS
             ),
-            relative_bids=checked_flag("relative_bids", header.get("relative_bids", False)),
+            bid_head=checked_integer("bid_head", header.get("bid_head"), 0, NEWEST_BID_HEAD),
+            body_version=checked_integer("body_version", header.get("body_version"), 0, NEWEST_BODY),
         )
         made = new_network(shape, _encoder_for(header, encoder), _body_maker_for(header, network))
         made.sees_scores = checked_flag("sees_scores", header.get("sees_scores"))

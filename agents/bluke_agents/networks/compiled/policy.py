@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import nn
 
+from bluke_agents.networks.bids import BID_HEADS, LOGITS_PER_POINT, BidHead, scoring_choice
 from bluke_agents.networks.body import Perceptron
 from bluke_agents.networks.choices import (
     MAX_CHOICES,
@@ -20,20 +21,27 @@ from bluke_agents.networks.choices import (
     SCORER_KINDS,
     write_choices,
 )
-from bluke_agents.networks.compiled.vectors import add_scaled, add_whole, as_rows, dot, load, store
+from bluke_agents.networks.compiled.suit_head import (
+    SuitUnits,
+    SuitWeights,
+    add_suit_scores,
+    new_suit_units,
+    suit_weights_of,
+)
+from bluke_agents.networks.compiled.vectors import add_scaled, add_whole, aligned, as_rows, dot, load, store
 from bluke_agents.networks.decisions import reads_slots
-from bluke_agents.networks.network import BID_BOUND, LOGITS_PER_POINT, Network, relative_choice
+from bluke_agents.networks.network import Network
 from bluke_agents.networks.sparse import BLOCK, nonzero_in_block
 from bluke_env.encoders.slots import SLOTS, write_slots
 from bluke_env.engine.bits import count
-from bluke_env.engine.jit import compiled
+from bluke_env.engine.jit import compiled, compiled_loosely
 from bluke_env.engine.moves import legal_choices
 from bluke_env.engine.scoring import points
 from bluke_env.engine.state import BIDDING, MAX_HAND_SIZE, Array, Table
 
-_CACHE_LINE = 64
 _TILE = 96  # the outputs whose sums fit in the vector registers
 _ZERO = np.float32(0)
+_NORM_EPSILON = 1e-5  # torch's
 # For each byte, the places of its bits, with those of the ones first.
 _ONES_IN_BYTE = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32)
 
@@ -49,7 +57,9 @@ class Weights(NamedTuple):
     layers: Array
     head: Array  # [output, tile of inputs]: only a few outputs are needed
     head_bias: Array
-    relative_bids: bool
+    bid_head: BidHead
+    normalized_units: int  # 0 without layer norm
+    suit_head: SuitWeights
 
 
 class Policy(NamedTuple):
@@ -67,6 +77,7 @@ class Policy(NamedTuple):
     hidden_tiles: Array  # the same memory
     inputs: Array  # the values of the `active` units
     forecast: Array
+    suit_units: SuitUnits
 
 
 def can_compile(network: Network) -> bool:
@@ -87,14 +98,16 @@ def weights_of(network: Network) -> Weights:
         _tiled(np.rint(embed / unit).astype(np.int16)[None])[0],
         unit,
         _tiled(layers.reshape(-1, width + 1, width)),
-        as_rows(_aligned(head[:-1].T).reshape(-1, _TILE)).reshape(NUM_OUTPUTS, -1),
+        as_rows(aligned(head[:-1].T).reshape(-1, _TILE)).reshape(NUM_OUTPUTS, -1),
         head[-1],
-        network.shape.relative_bids,
+        BID_HEADS[network.shape.bid_head],
+        network.shape.width * isinstance(body.norm, nn.LayerNorm),
+        suit_weights_of(network.suit_head),
     )
 
 
 def new_policy(weights: Weights, sees_scores: bool) -> Policy:
-    hidden = _aligned(np.empty(len(weights.embed) * _TILE, np.float32))
+    hidden = aligned(np.empty(len(weights.embed) * _TILE, np.float32))
     return Policy(
         weights,
         sees_scores,
@@ -102,12 +115,13 @@ def new_policy(weights: Weights, sees_scores: bool) -> Policy:
         actions=np.empty(MAX_CHOICES, np.int64),
         scorers=np.empty((len(SCORER_KINDS), MAX_CHOICES), np.int64),
         active=np.empty(max(SLOTS.size, len(hidden)) + BLOCK, np.uint32),
-        sums=as_rows(_aligned(np.empty(_TILE, np.int16))),
-        residual=as_rows(_aligned(np.empty(_TILE, np.float32))),
+        sums=as_rows(aligned(np.empty(_TILE, np.int16))),
+        residual=as_rows(aligned(np.empty(_TILE, np.float32))),
         hidden=hidden,
         hidden_tiles=as_rows(hidden.reshape(-1, _TILE)),
         inputs=np.empty_like(hidden),
         forecast=np.empty(MAX_HAND_SIZE + 1),
+        suit_units=new_suit_units(),
     )
 
 
@@ -123,16 +137,7 @@ def _tiled(layers: Array) -> Array:
     """From `[layer, input, output]` to rows `[layer, tile, input]`."""
     count, inputs, outputs = layers.shape
     tiles = layers.reshape(count, inputs, outputs // _TILE, _TILE).swapaxes(1, 2)
-    return as_rows(_aligned(tiles)).reshape(tiles.shape[:-1])
-
-
-def _aligned(array: Array) -> Array:
-    """A copy that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
+    return as_rows(aligned(tiles)).reshape(tiles.shape[:-1])
 
 
 @compiled
@@ -160,6 +165,8 @@ def fill_logits(policy: Policy, table: Table, logits: Array) -> None:
     else:
         for choice in range(len(logits)):
             logits[choice] = _score(policy, choice)
+        suit_head = policy.weights.suit_head
+        add_suit_scores(suit_head, policy.suit_units, policy.features, policy.hidden, policy.scorers, logits)
 
 
 @compiled
@@ -167,6 +174,8 @@ def _fill_hidden(policy: Policy) -> None:
     _embed(policy)
     for layer in range(len(policy.weights.layers)):
         _add_layer(policy, policy.weights.layers[layer])
+    if policy.weights.normalized_units:
+        _normalize(policy.hidden[: policy.weights.normalized_units], policy.hidden)
 
 
 @compiled
@@ -187,9 +196,7 @@ def _embed(policy: Policy) -> None:
 
 @compiled
 def _add_layer(policy: Policy, tiles: Array) -> None:
-    active, inputs = policy.active[: _find_active(policy.hidden, policy.active)], policy.inputs
-    for index in range(len(active)):
-        inputs[index] = policy.hidden[active[index]]
+    active, inputs = policy.active[: _gather_inputs(policy)], policy.inputs
     for tile in range(len(tiles)):
         rows = tiles[tile]
         total = load(rows, len(rows) - 1)
@@ -199,6 +206,33 @@ def _add_layer(policy: Policy, tiles: Array) -> None:
         residual, hidden = policy.residual[0].numbers, policy.hidden[_TILE * tile :]
         for place in range(_TILE):
             hidden[place] += max(residual[place], _ZERO)
+
+
+@compiled
+def _gather_inputs(policy: Policy) -> int:
+    """Fill `active` and `inputs` for the next layer, and count them."""
+    units = policy.weights.normalized_units
+    if units:
+        _normalize(policy.hidden[:units], policy.inputs)
+        for unit in range(units):
+            policy.active[unit] = unit
+        return units
+    found = _find_active(policy.hidden, policy.active)
+    for index in range(found):
+        policy.inputs[index] = policy.hidden[policy.active[index]]
+    return found
+
+
+@compiled_loosely
+def _normalize(units: Array, normalized: Array) -> None:
+    total = squares = _ZERO
+    for unit in range(len(units)):
+        total += units[unit]
+        squares += units[unit] * units[unit]
+    mean = np.float32(total / len(units))
+    scale = np.float32(1 / math.sqrt(max(squares / len(units) - mean * mean, 0) + _NORM_EPSILON))
+    for unit in range(len(units)):
+        normalized[unit] = (units[unit] - mean) * scale
 
 
 @compiled
@@ -231,14 +265,16 @@ def _score(policy: Policy, choice: int) -> float:
 
 @compiled
 def _score_bids(policy: Policy, table: Table, logits: Array) -> None:
-    is_relative = policy.weights.relative_bids
+    head = policy.weights.bid_head
     for choice in range(len(logits)):
-        logits[choice] = 0.0 if is_relative else _score(policy, choice)
+        logits[choice] = 0.0 if head.below else _score(policy, choice)
     _add_expected_points(policy, table, logits)
     best = best_choice(logits)
-    for choice in range(len(logits) if is_relative else 0):
-        score = _output(policy, policy.scorers[OWN, relative_choice(choice, best)])
-        logits[choice] += BID_BOUND * math.tanh(score / BID_BOUND)
+    for choice in range(best):
+        logits[choice] = max(logits[choice], logits[best] - head.largest_gap)
+    for choice in range(len(logits) if head.below else 0):
+        score = _output(policy, policy.scorers[OWN, scoring_choice(head.below, head.above, choice, best)])
+        logits[choice] += head.bound * math.tanh(score / head.bound) if head.bound < math.inf else score
 
 
 @compiled

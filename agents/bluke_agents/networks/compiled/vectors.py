@@ -25,6 +25,7 @@ Index = int | np.uint64
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _PARTS = {types.float32: _FLOATS, types.int16: ir.VectorType(ir.IntType(16), LANES)}
 _FUSED = ("contract",)
+_CACHE_LINE = 64
 
 
 class _VectorType(types.Type):
@@ -43,6 +44,15 @@ class _VectorModel(models.PrimitiveModel):
 def as_rows(matrix: Array) -> Array:
     """The same memory as a contiguous matrix of float32 or int16, for `load` and `store`."""
     return matrix.view(_row_type(matrix.dtype, matrix.shape[-1])).reshape(-1)
+
+
+def aligned(array: Array) -> Array:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 @functools.cache

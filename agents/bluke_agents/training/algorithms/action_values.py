@@ -3,8 +3,9 @@
 from torch import Tensor
 from torch.nn import functional
 
+from bluke_agents.networks.bids import LOGITS_PER_POINT
 from bluke_agents.networks.decisions import Decisions
-from bluke_agents.networks.network import LOGITS_PER_POINT, POINTS_PER_UNIT, Outputs
+from bluke_agents.networks.network import POINTS_PER_UNIT, Outputs
 
 
 def action_values(outputs: Outputs) -> Tensor:

@@ -20,8 +20,7 @@ class Dmc(Algorithm):
     is_thread_safe = True
     options = {"epsilon": 0.02}  # noqa: RUF012
     limits: ClassVar = {"epsilon": (0, 1)}
-    # A relative bid's score is bounded, so it could not hold a whole value.
-    defaults: ClassVar = {"relative_bids": False, "minibatches": 16}
+    defaults: ClassVar = {"minibatches": 16}
     uses_critic = False
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:

@@ -33,8 +33,7 @@ class Nfsp(Algorithm):
         "reservoir": (1, 10**7),
         "reuse": (0.01, 16),
     }
-    # A relative bid's score is bounded, so it could not hold a whole value.
-    defaults: ClassVar = {"relative_bids": False, "learning_rate": 0.016}
+    defaults: ClassVar = {"learning_rate": 0.016}
     uses_critic = False
 
     def __init__(self, setup: Setup) -> None:

@@ -15,7 +15,7 @@ from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import LAST
 from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.rollouts.buffer import Buffer
-from bluke_agents.training.rollouts.curriculum import stack_some_decks
+from bluke_agents.training.rollouts.curriculum import NO_DRAW, draws_for_bids, stack_some_decks
 from bluke_agents.training.rollouts.outcomes import hand_outcomes
 from bluke_agents.training.rollouts.playout_features import fill_playout_features
 from bluke_env import BatchEnv
@@ -30,8 +30,16 @@ ROWS_FOR_CRITIC = 2048  # that are worth a call
 _WRITTEN_LAST = ("choices", "log_probabilities", "outcomes", "further_tricks", "following", "holders", "lots")
 
 
+class Draws(NamedTuple):
+    """What is drawn for each `[table, seat]` before a hand."""
+
+    is_ignored: Array  # its deal is rigged against it
+    bids: Array  # for `random_bid`
+    lots: Array
+
+
 class Played(NamedTuple):
-    """The number of decisions in the buffer, and the bids of the learner's seats."""
+    """The number of decisions in the buffer, and the bids that the learner chose."""
 
     decisions: int
     bids: Array
@@ -51,18 +59,20 @@ class Rollout(ABC):
     def play_hands(self, rng: np.random.Generator) -> Played:
         """Play a hand at every table, and leave the learner's choices in `buffer`."""
         self.buffer.reclaim()
-        is_ignored = stack_some_decks(self.env, self._algorithm.config.lopsided_deals, rng)
+        config = self._algorithm.config
+        is_ignored = stack_some_decks(self.env, config.lopsided_deals, rng)
         finished, lots = self.env.records.copy(), rng.random(is_ignored.shape, np.float32)
+        draws = Draws(is_ignored, draws_for_bids(finished, config.random_bids, rng), lots)
         with self._hardware.mixed_precision():
-            count = self._play(finished, is_ignored, lots, rng)
+            count = self._play(finished, draws, rng)
         self._look_back(finished, is_ignored.sum(1) == 0, lots, count)
         bids, tricks = finished["bids"], finished["tricks"]
         is_seated = np.arange(MAX_PLAYERS) < finished["players"][:, None]
-        learners = (self.seating.occupants == LEARNER) & is_seated & ~is_ignored
+        learners = (self.seating.occupants == LEARNER) & is_seated & ~is_ignored & (draws.bids == NO_DRAW)
         return Played(count, bids[learners], bid_made(bids, tricks)[learners])
 
     @abstractmethod
-    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
+    def _play(self, finished: TableArray, draws: Draws, rng: np.random.Generator) -> int:
         """Take each table to its next hand, and give `finished` the bids and tricks of this one, unscored.
 
         Returns the number of decisions. Each has its row in `_rows`, `_seats` and the buffer, where

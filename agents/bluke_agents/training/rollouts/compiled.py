@@ -22,12 +22,22 @@ from bluke_agents.networks.compiled.policy import (
 from bluke_agents.networks.decisions import Decisions, describe_choices
 from bluke_agents.networks.precision import padded_length
 from bluke_agents.training.algorithms.base import Algorithm
-from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Rollout
+from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Draws, Rollout
+from bluke_agents.training.rollouts.curriculum import NO_DRAW, random_bid
 from bluke_agents.training.rollouts.league import League
 from bluke_env.engine.jit import IS_COMPILING, compiled
 from bluke_env.engine.moves import apply_action, lowest_legal_action
 from bluke_env.engine.rng import random_fraction
-from bluke_env.engine.state import HAND_OVER, MAX_HAND_SIZE, MAX_PLAYERS, TABLE, Array, Table, TableArray
+from bluke_env.engine.state import (
+    BIDDING,
+    HAND_OVER,
+    MAX_HAND_SIZE,
+    MAX_PLAYERS,
+    TABLE,
+    Array,
+    Table,
+    TableArray,
+)
 
 PROFILED_AS = "Compiled hands"
 
@@ -53,7 +63,7 @@ class CompiledRollout(Rollout):
         is_quicker = IS_COMPILING and network.device.type == "cpu" and network.shape.width <= _WIDEST
         return league.is_self_alone and follows_policy and can_compile(network) and is_quicker
 
-    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
+    def _play(self, finished: TableArray, draws: Draws, rng: np.random.Generator) -> int:
         network, host = self._algorithm.network, self.buffer.host
         policy = new_policy(weights_of(network), network.sees_scores)
         tables = np.empty(ROWS_FOR_CRITIC, TABLE)
@@ -65,7 +75,7 @@ class CompiledRollout(Rollout):
         while played < len(finished):
             notes = _Notes(tables, features, *(column[count:] for column in columns))
             with torch.profiler.record_function(PROFILED_AS):
-                played, made = _play_tables(finished, played, is_ignored, policy, logits, notes)
+                played, made = _play_tables(finished, played, draws, policy, logits, notes)
             self._describe(tables[:made], count)
             if self._algorithm.uses_critic:
                 self._value(torch.from_numpy(features[: padded_length(made)]), count)
@@ -91,7 +101,7 @@ class CompiledRollout(Rollout):
 
 @compiled
 def _play_tables(
-    tables: TableArray, row: int, is_ignored: Array, policy: Policy, logits: Array, notes: _Notes
+    tables: TableArray, row: int, draws: Draws, policy: Policy, logits: Array, notes: _Notes
 ) -> tuple[int, int]:
     """From `row` on, while the notes have room. Returns the next row, and the number of decisions."""
     made = 0
@@ -108,7 +118,10 @@ def _play_tables(
                 notes.choices[made], notes.log_probabilities[made] = choice, math.log(chance)
                 _copy(policy.features, notes.observations[made])
                 _copy(policy.hidden, notes.features[made])
-                made += not is_ignored[row, table.seat]
+                if table.phase == BIDDING and draws.bids[row, table.seat] != NO_DRAW:
+                    action = random_bid(table, action, draws.bids[row, table.seat])
+                else:
+                    made += not draws.is_ignored[row, table.seat]
             apply_action(table, action)
         row += 1
     return row, made

@@ -1,12 +1,17 @@
-"""What ordinary self-play would seldom or never meet: other rules, and very strong hands."""
+"""What ordinary self-play would seldom or never meet: other rules, very strong hands, and bluffs."""
 
 import numpy as np
 
 from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import BatchEnv, Rules
+from bluke_env.engine.actions import bid_action, bid_of
 from bluke_env.engine.cards import LOW_BLUKE, NUM_CARDS, NUM_RANKS
-from bluke_env.engine.state import MAX_PLAYERS, Array
+from bluke_env.engine.jit import compiled
+from bluke_env.engine.state import MAX_PLAYERS, Array, Table, TableArray
 
+NO_DRAW = -1.0
+
+_OVERBID_ODDS = 1 / 3  # for each trick: a bid that is too high punishes itself, so it needs little doubt
 _FEWEST_RANKS = 2
 _SPREAD = (5**0.5 - 1) / 2  # the fractions of its multiples fill 0 to 1 evenly, however few they are
 _CARDS = np.arange(NUM_CARDS)
@@ -35,6 +40,32 @@ def _varied(rules: Rules, rng: np.random.Generator) -> Rules:
         bluke_lead="trump" if rng.random() < 0.35 else "free",
         ranks_per_suit=ranks,
     )
+
+
+def draws_for_bids(tables: TableArray, share: float, rng: np.random.Generator) -> Array:
+    """`[table, seat]`: a draw for `random_bid`, for one seat at a share of the tables. Else `NO_DRAW`."""
+    draws = np.full((len(tables), MAX_PLAYERS), NO_DRAW)
+    if share:
+        rows = np.flatnonzero(rng.random(len(tables)) < share)
+        draws[rows, rng.integers(tables["players"][rows])] = rng.random(len(rows))
+    return draws
+
+
+@compiled
+def random_bid(table: Table, meant: int, draw: float) -> int:
+    """An action in place of the bid that was meant. Any lower bid is as likely, and a higher one less so.
+
+    It is not the learner's choice, so it stays out of the batch.
+    """
+    total = 0.0
+    for bid in range(1, table.hand_size + 1):
+        total += _OVERBID_ODDS ** max(bid - bid_of(meant), 0)
+    draw *= total
+    for bid in range(1, table.hand_size):
+        draw -= _OVERBID_ODDS ** max(bid - bid_of(meant), 0)
+        if draw < 0:
+            return bid_action(bid)
+    return bid_action(table.hand_size)
 
 
 def stack_some_decks(env: BatchEnv, share: float, rng: np.random.Generator) -> Array:

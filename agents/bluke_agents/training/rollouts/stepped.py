@@ -7,16 +7,17 @@ from torch import Tensor
 from bluke_agents.networks.decisions import Decisions, describe_choices, reads_slots
 from bluke_agents.networks.precision import padded_length
 from bluke_agents.players.seating import LEARNER
-from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Rollout
+from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Draws, Rollout
+from bluke_agents.training.rollouts.curriculum import NO_DRAW, random_bid
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.encoders.suits import first_suit, relabel_action
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Array, TableArray
+from bluke_env.engine.state import BIDDING, Array, TableArray
 
 
 class SteppedRollout(Rollout):
-    def _play(self, finished: TableArray, is_ignored: Array, lots: Array, rng: np.random.Generator) -> int:
-        env, seating = self.env, self.seating
+    def _play(self, finished: TableArray, draws: Draws, rng: np.random.Generator) -> int:
+        env, seating, lots = self.env, self.seating, draws.lots
         playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
         unvalued: list[Tensor] = []  # the features of the decisions from `valued` on
         while len(playing):
@@ -25,9 +26,11 @@ class SteppedRollout(Rollout):
                     rows, moves = seating.moves_in(env, playing)
                 actions[rows] = moves
             rows = seating.turns(env.records, LEARNER, playing)
-            if (ignored := is_ignored[rows, env.records["seat"][rows]]).any():
+            ignored = np.empty(len(rows), np.bool_)
+            if _mark_ignored(env.records, rows, draws, ignored):
                 # `count` stays, so the next decisions are written over these.
                 self._decide(rows[ignored], slice(count, count + ignored.sum()), lots, rng, actions)
+                _bid_at_random(env.records, rows[ignored], draws, actions)
                 rows = rows[~ignored]
             if len(rows):
                 unvalued.append(self._decide(rows, slice(count, count + len(rows)), lots, rng, actions))
@@ -80,6 +83,25 @@ class SteppedRollout(Rollout):
 def _padded(parts: list[Tensor]) -> Tensor:
     rows = sum(map(len, parts))
     return torch.cat([*parts, parts[0].new_zeros(padded_length(rows) - rows, parts[0].shape[1])])
+
+
+@compiled
+def _mark_ignored(tables: TableArray, rows: Array, draws: Draws, ignored: Array) -> int:
+    """Mark the moves that are not learned from, and count them."""
+    marked = 0
+    for index, row in enumerate(rows):
+        seat, is_bid = tables[row].seat, tables[row].phase == BIDDING
+        ignored[index] = draws.is_ignored[row, seat] or (is_bid and draws.bids[row, seat] != NO_DRAW)
+        marked += ignored[index]
+    return marked
+
+
+@compiled
+def _bid_at_random(tables: TableArray, rows: Array, draws: Draws, actions: Array) -> None:
+    for row in rows:
+        draw = draws.bids[row, tables[row].seat]
+        if tables[row].phase == BIDDING and draw != NO_DRAW:
+            actions[row] = random_bid(tables[row], actions[row], draw)
 
 
 @compiled

@@ -83,7 +83,8 @@ def restore(setup: RunSetup, play: SelfPlay, ranks: Ranks) -> tuple[int, Counter
 
 
 def _versions(setup: RunSetup) -> dict[str, Any]:
-    return versions_of(setup.network.encoder) | {"format_version": CHECKPOINT_FORMAT}
+    network = setup.network
+    return versions_of(network.encoder) | network.shape.versions() | {"format_version": CHECKPOINT_FORMAT}
 
 
 def _kept(algorithm: Algorithm, kind: Any) -> dict[str, Any]:

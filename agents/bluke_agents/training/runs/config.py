@@ -76,6 +76,8 @@ class TrainConfig(_RuleSettings):
     """The share of tables that play with a deck of 2 to 13 ranks, and with rule options drawn at random."""
     lopsided_deals: float = Field(default=0.0, ge=0, le=1)
     """The share of hands in which one seat gets some of the best cards, and alone learns from them."""
+    random_bids: float = Field(default=0.15, ge=0, le=1)
+    """The share of hands in which one seat bids at random, so that the others learn to doubt a bid."""
 
     opponents: dict[str, Annotated[float, Field(ge=0)]] = Field(
         default={SELF: 1.0}, min_length=1, max_length=32
@@ -98,8 +100,6 @@ class TrainConfig(_RuleSettings):
     """Units in each of the critic's two layers."""
     critic_playouts: Whole = Field(default=1, ge=0, le=MAX_PLAYOUTS)
     """How many times the true deal is played out by rules of thumb, for the critic to read the results."""
-    relative_bids: bool = True
-    """Whether a bid's learned score goes by its distance from the forecast's best bid, or by its number."""
 
     algorithm: str = "ppo"
     """`ppo`, `mmd`, `nfsp`, `dmc`, or your own as `MODULE:ATTRIBUTE`."""
@@ -188,4 +188,4 @@ class TrainConfig(_RuleSettings):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.width, self.depth, self.critic_width, self.critic_playouts, self.relative_bids)
+        return Shape(self.width, self.depth, self.critic_width, self.critic_playouts)

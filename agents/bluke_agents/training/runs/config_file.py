@@ -16,7 +16,7 @@ from bluke_env import BlukeError
 from bluke_env.errors import shown, suggestion
 from bluke_env.files import open_text, user_path
 
-CONFIG_FORMAT = 1
+CONFIG_FORMAT = 2
 MAX_CONFIG_CHARACTERS = 1_000_000
 
 Settings = dict[str, Any]
@@ -41,10 +41,12 @@ def read_settings(name_or_file: str) -> Settings:
             f"{suggestion(name_or_file, known)}"
         )
     settings = _parse(path)
-    if (version := settings.pop("format_version", CONFIG_FORMAT)) != CONFIG_FORMAT:
+    if (version := settings.pop("format_version", 1)) not in (1, CONFIG_FORMAT):
         raise BlukeError(
-            f"{path}: its format_version is {shown(version)}, but this release reads {CONFIG_FORMAT}"
+            f"{path}: its format_version is {shown(version)}, but this release reads 1 and {CONFIG_FORMAT}"
         )
+    if version == 1:
+        settings.pop("relative_bids", None)  # it chose between two bid heads that new runs do not use
     return resolve(str(path), settings).model_dump(include=set(settings))
 
 

@@ -26,7 +26,7 @@ Row = dict[str, float]
 
 RUNS = Path("runs")
 METRICS_FORMAT = 1
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
 _IMPLIED_BY_VERSION_1 = {
     "encoder": "slots-v0",
@@ -35,7 +35,7 @@ _IMPLIED_BY_VERSION_1 = {
     "studied_share": 1.0,
     "lopsided_deals": 0.0,
 }
-_IMPLIED_IF_ABSENT = {"bid_forecast_factor": 1.0}
+_IMPLIED_BY_VERSION_2 = {"bid_forecast_factor": 1.0, "random_bids": 0.0}
 
 
 class RunFolder:
@@ -92,9 +92,8 @@ class RunFolder:
                 if archive.testzip() is not None:
                     raise zipfile.BadZipFile
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            state = _migrated(state) if isinstance(state, dict) else {}
+            state = _from_version_2(_from_version_1(state)) if isinstance(state, dict) else {}
             check_versions(state, {"format_version": CHECKPOINT_FORMAT, "rules_version": RULES_VERSION})
-            state["config"] = _IMPLIED_IF_ABSENT | state["config"]
         except BlukeError as error:
             raise BlukeError(f"{self.checkpoint}: {error}") from None
         except (
@@ -149,7 +148,7 @@ class RunFolder:
         write_whole(self.metrics, "".join(json.dumps(row) + "\n" for row in rows))
 
 
-def _migrated(checkpoint: dict[str, Any]) -> dict[str, Any]:
+def _from_version_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had room for one network and one algorithm."""
     if checkpoint.get("format_version") != 1:
         return checkpoint
@@ -164,6 +163,15 @@ def _migrated(checkpoint: dict[str, Any]) -> dict[str, Any]:
         "config": config,
         "encoder": config["encoder"],
     }
+
+
+def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """In version 2, a setting chose between two bid heads."""
+    if checkpoint.get("format_version") != 2:
+        return checkpoint
+    config = _IMPLIED_BY_VERSION_2 | checkpoint["config"]
+    bid_head = int(config.pop("relative_bids"))
+    return checkpoint | {"format_version": 3, "config": config, "bid_head": bid_head, "body_version": 0}
 
 
 def new_run_path(name: str) -> Path:

@@ -1,12 +1,13 @@
 """From what the user asked for to a run that is known to be able to start."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bluke_agents.arena.exploitability import BEST_RESPONSE, check_solvable
+from bluke_agents.networks.bids import NEWEST_BID_HEAD
 from bluke_agents.networks.body import load_encoder
 from bluke_agents.networks.network import Network, new_network
 from bluke_agents.networks.upgrade import upgraded
@@ -75,11 +76,17 @@ def set_up_run(
 
     if config.init is not None and not resumes:
         network = _initial_network(config.init, file_settings | given, config, code, ranks)
-        config = config.model_copy(update=asdict(network.shape) | {"encoder": network.encoder.name})
+        sizes = {
+            key: value for key, value in asdict(network.shape).items() if key in TrainConfig.model_fields
+        }
+        config = config.model_copy(update=sizes | {"encoder": network.encoder.name})
     elif config.network is not None and "network" not in code:
         raise not_given("network", config.network)
     else:
-        network = new_network(config.shape, _encoder(config, code), code.get("network"), config.seed)
+        shape = config.shape
+        if checkpoint is not None:
+            shape = replace(shape, **{key: checkpoint[key] for key in shape.versions()})
+        network = new_network(shape, _encoder(config, code), code.get("network"), config.seed)
     network.sees_scores, network.temperature = config.reward == "win", 0.0
 
     ignored = _ignored(config, algorithm)
@@ -117,18 +124,15 @@ def _essence(key: str, value: Any) -> Any:
 
 
 def _initial_network(init: str, chosen: Settings, config: TrainConfig, code: _Code, ranks: Ranks) -> Network:
-    """The weights decide the network, but for those of its newer parts that the user chose."""
+    """The weights decide the network, but for its bid head and those newer parts that the user chose."""
     (header, tensors), body_maker = ranks.share(partial(read_weights, init)), code.get("network")
     encoder = _encoder(config, code) if "encoder" in chosen else None
     newest_slots = encoder is not None and encoder.name == "slots" and body_maker is None
     newest_slots = newest_slots and header.get("encoder") in ("slots", "slots-v0")
     network = network_from(init, header, tensors, body_maker, None if newest_slots else encoder)
-    asked = {key: getattr(config, key) for key in ("critic_playouts", "relative_bids") if key in chosen}
-    return (
-        upgraded(network, body_maker, newest_slots=newest_slots, **asked)
-        if asked or newest_slots
-        else network
-    )
+    playouts = config.critic_playouts if "critic_playouts" in chosen else None
+    is_as_asked = playouts is None and not newest_slots and network.shape.bid_head == NEWEST_BID_HEAD
+    return network if is_as_asked else upgraded(network, body_maker, playouts, newest_slots)
 
 
 def _encoder(config: TrainConfig, code: _Code) -> Encoder:
