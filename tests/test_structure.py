@@ -10,7 +10,7 @@ from helpers import ROOT, python
 # Each layer may import from itself and from those before it. A module belongs to its longest match.
 ENV_LAYERS = [
     "engine",
-    "errors files rules view text.notation",
+    "errors files disk rules view text.notation",
     "game",
     "encoders text render",
     "envs",
@@ -18,7 +18,7 @@ ENV_LAYERS = [
     "kernel __init__",
 ]
 AGENTS_LAYERS = [
-    "interrupts notices user_code",
+    "interrupts notices outputs user_code",
     "networks",
     "players",
     "arena gym",

@@ -1,7 +1,8 @@
-"""Ctrl-C, and the SIGTERM with which a scheduler stops a job."""
+"""Ctrl-C, the SIGTERM with which a scheduler stops a job, and the SIGHUP of a terminal that closes."""
 
 import _thread
 import contextlib
+import os
 import signal
 import sys
 import threading
@@ -14,18 +15,36 @@ from bluke_env.errors import BlukeError
 PATIENCE_SECONDS = 5.0
 
 
+def hang_up() -> list[int]:
+    """SIGHUP, unless the system has none or `nohup` has asked that it be ignored."""
+    return (
+        [signal.SIGHUP]
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+        else []
+    )
+
+
 @contextlib.contextmanager
 def _handling(handler: Callable[[int, Any], None], *numbers: int) -> Iterator[None]:
+    """Of those signals, SIGTERM and a hang-up."""
+    terminals = list(filter(os.isatty, (1, 2)))
+
+    def handle(number: int, frame: Any) -> None:
+        # Writing to a terminal that has closed would fail, and spoil the saving.
+        for closed in (each for each in terminals if not os.isatty(each)):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), closed)
+        handler(number, frame)
+
     with contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            for number in numbers:
-                restore.callback(signal.signal, number, signal.signal(number, handler))
+            for number in (*numbers, signal.SIGTERM, *hang_up()):
+                restore.callback(signal.signal, number, signal.signal(number, handle))
         yield
 
 
 @contextlib.contextmanager
 def sigterm_as_ctrl_c() -> Iterator[None]:
-    """A SIGTERM soon after another is ignored: `timeout` and launchers send two, and saving takes time."""
+    """A SIGTERM or SIGHUP soon after another is ignored: launchers send two, and saving takes time."""
     deaf_until, report = 0.0, sys.unraisablehook
 
     def stop(number: int, frame: Any) -> None:
@@ -45,14 +64,14 @@ def sigterm_as_ctrl_c() -> Iterator[None]:
 
     sys.unraisablehook = repeat_if_lost
     try:
-        with _handling(stop, signal.SIGTERM):
+        with _handling(stop):
             yield
     finally:
         sys.unraisablehook = report
 
 
 class Interrupts:
-    """While `held`, both signals are only noted, so that work stops where it can be saved."""
+    """While `held`, signals are only noted, so that work stops where it can be saved."""
 
     _overdue_at: ClassVar[float | None] = None
 
@@ -62,7 +81,7 @@ class Interrupts:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         try:
-            with _handling(self._note, signal.SIGINT, signal.SIGTERM):
+            with _handling(self._note, signal.SIGINT):
                 yield
         finally:
             if self.came:

@@ -1,8 +1,8 @@
 """Records as arrays for offline RL, written a match at a time."""
 
 import contextlib
+import functools
 import json
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,11 +10,13 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from bluke_env.disk import making_folder
 from bluke_env.engine.state import RULES_VERSION, Array
 from bluke_env.envs.aec import BlukeEnv
 from bluke_env.errors import BlukeError, checked_choice, import_extra
-from bluke_env.files import PathLike, real_path, writing_to
+from bluke_env.files import PathLike, real_path
 from bluke_env.game import Game
+from bluke_env.record.format import Record
 from bluke_env.record.replay import Replay
 
 DATASET_FORMAT = 1
@@ -53,10 +55,10 @@ class _GrowingArray:
 
 
 def write_dataset(
-    games: Iterable[Game], folder: PathLike, format: str = "npy", **options: Any
+    records: Iterable[Record], folder: PathLike, format: str = "npy", **options: Any
 ) -> dict[str, Any]:
     """Make `folder`, of .npy files or for Minari, or on any fault nothing. Returns its description."""
-    encoder, target = BlukeEnv(**options).encoder, real_path(folder)
+    encoder = BlukeEnv(**options).encoder
     if checked_choice("format", format, ("npy", "minari")) == "minari":
         for module in ("minari", "h5py", "PIL"):
             import_extra(module, "minari")
@@ -67,40 +69,42 @@ def write_dataset(
         "encoder": encoder.name,
         "encoder_version": encoder.version,
     }
-    with writing_to(folder):
-        if target.exists():
-            raise BlukeError(f"{folder} already exists: choose another folder")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-            partial = Path(scratch, "dataset")
-            partial.mkdir()
-            if format == "minari":
-                from bluke_env.record.episodes import dataset_id, write_episodes
+    write = _write_arrays
+    if format == "minari":
+        from bluke_env.record.episodes import dataset_id, write_episodes
 
-                write_episodes(_counted(games, description), partial, dataset_id(target), options)
-            else:
-                _write_arrays(_counted(games, description), partial, options)
-            (partial / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
-            partial.rename(target)
+        write = functools.partial(write_episodes, name=dataset_id(real_path(folder)))
+    with making_folder(folder) as partial:
+        write(_counted(records, description), partial, options)
+        (partial / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
     return description
 
 
-def _counted(games: Iterable[Game], description: dict[str, Any]) -> Iterator[Game]:
-    """The games that have moves. Their totals go into `description`."""
+def _counted(records: Iterable[Record], description: dict[str, Any]) -> Iterator[tuple[Game, Array]]:
+    """The games that have moves, each with its seats' places in `description["players"]`."""
+    numbers: dict[str, int] = {}
     description |= {"matches": 0, "moves": 0}
-    for game in filter(lambda game: game.actions, games):
+    for record in (each for each in records if each.game.actions):
         description["matches"] += 1
-        description["moves"] += len(game.actions)
-        yield game
+        description["moves"] += len(record.game.actions)
+        yield (
+            record.game,
+            np.array([numbers.setdefault(name, len(numbers)) for name in record.players], np.int32),
+        )
     if not description["matches"]:
         raise BlukeError("the records hold no moves")
+    description["players"] = list(numbers)
 
 
-def _write_arrays(games: Iterable[Game], folder: Path, options: dict[str, Any]) -> None:
+def _write_arrays(matches: Iterable[tuple[Game, Array]], folder: Path, options: dict[str, Any]) -> None:
     outputs: dict[str, _GrowingArray] = {}
     with contextlib.ExitStack() as files:
-        for number, game in enumerate(games):
-            arrays = match_arrays(game, **options) | {"match": np.full(len(game.actions), number, np.int32)}
+        for number, (game, players) in enumerate(matches):
+            arrays = match_arrays(game, **options)
+            arrays |= {
+                "match": np.full(len(game.actions), number, np.int32),
+                "player": players[arrays["seat"]],
+            }
             for name, rows in arrays.items():
                 if name not in outputs:
                     outputs[name] = _GrowingArray(

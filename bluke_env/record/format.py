@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bluke_env.disk import Kind
 from bluke_env.errors import BlukeError
 from bluke_env.game import Game
 
 FORMAT_NAME = "bluke-record"
 FORMAT_VERSION = 1
+RECORDS = Kind("a record", rf'\{{.*"format"\s*:\s*"{FORMAT_NAME}"')
 
 MAX_LINE_CHARACTERS = 65_536
 MAX_NAME_CHARACTERS = 1_000

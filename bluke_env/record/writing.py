@@ -1,16 +1,15 @@
 """Writing records."""
 
-import contextlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from bluke_env.disk import check_writable, replacing
 from bluke_env.engine.actions import bid_of, is_bid, is_card
-from bluke_env.errors import BlukeError
-from bluke_env.files import PathLike, replacing
+from bluke_env.files import PathLike
 from bluke_env.game import Game
-from bluke_env.record.format import FORMAT_NAME, FORMAT_VERSION, Record
+from bluke_env.record.format import FORMAT_NAME, FORMAT_VERSION, RECORDS, Record
 from bluke_env.text.notation import action_name
 from bluke_env.view import Play
 
@@ -18,30 +17,11 @@ Line = dict[str, Any]
 
 
 def write_records(path: PathLike, matches: Game | Record | Iterable[Game | Record]) -> None:
-    """Save one match or many. The file is replaced only once all are written."""
+    """Save one match or many. The file appears once all are written, and replaces only a record."""
+    check_writable(path, RECORDS)
     with replacing(path) as file:
         for match in matches if isinstance(matches, Iterable) else [matches]:
             file.write(record_text(match if isinstance(match, Record) else Record(match)).encode())
-
-
-@contextlib.contextmanager
-def recording(path: PathLike | None) -> Iterator[Callable[[Iterable[Record]], None]]:
-    """A function that saves matches as they finish. Those it was given are kept if the play is cut short."""
-    with contextlib.ExitStack() as stack:
-        file = None  # until there is a match, so that an early failure leaves the old file
-
-        def save(records: Iterable[Record]) -> None:
-            nonlocal file
-            if path is not None:
-                for record in records:
-                    file = file or stack.enter_context(replacing(path))
-                    file.write(record_text(record).encode())
-
-        try:
-            yield save
-        except (KeyboardInterrupt, BlukeError):
-            stack.close()
-            raise
 
 
 def record_text(record: Record) -> str:

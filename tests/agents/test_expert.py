@@ -9,7 +9,8 @@ from bluke_agents.networks.choices import NO_ACTION
 from bluke_agents.networks.compiled.adviser import CompiledNetwork, advised_action, logit_shortfall
 from bluke_agents.networks.compiled.policy import weights_of
 from bluke_agents.networks.decisions import Decisions
-from bluke_agents.networks.network import Shape, new_network
+from bluke_agents.networks.network import NEVER, Shape, new_network
+from bluke_agents.networks.shipped import SHIPPED_NETWORKS
 from bluke_agents.players.search.lookahead.chain import draw_worlds, start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook, evidence_in, log_fit
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
@@ -30,21 +31,26 @@ def adviser():
     return make_agent("ppo:goal=margin").compiled_network().adviser()
 
 
-def random_network(width, depth, relative_bids):
-    network = new_network(Shape(width, depth, 8, 0, relative_bids), make_encoder("slots"), None)
+def random_network(width, depth, bid_head, body_version):
+    network = new_network(Shape(width, depth, 8, 0, bid_head, body_version), make_encoder("slots"), None)
     # With this seed no two bids tie so nearly that rounding decides which is the best.
-    network.head.weight.data.normal_(std=0.3, generator=torch.Generator().manual_seed(1))
+    generator = torch.Generator().manual_seed(1)
+    network.head.weight.data.normal_(std=0.3, generator=generator)
+    for parameter in network.suit_head.parameters() if body_version else ():
+        parameter.data.normal_(std=0.2, generator=generator)
     return network
 
 
-@pytest.mark.parametrize("shape", ["ppo", "ppo-v0", (7, 1, False), (33, 3, True), (100, 2, True)])
+@pytest.mark.parametrize(
+    "shape", [*SHIPPED_NETWORKS, (7, 1, 0, 0), (33, 3, 1, 0), (100, 2, 2, 0), (33, 3, 2, 1), (100, 1, 2, 1)]
+)
 def test_the_compiled_policy_agrees_with_pytorch(shape):
     network = make_agent(shape).network if isinstance(shape, str) else random_network(*shape)
-    adviser = CompiledNetwork(weights_of(network), network.sees_scores).adviser()
+    adviser = CompiledNetwork(weights_of(network), network.scores_from).adviser()
     for rules in (Rules(2, [13, 3]), Rules(3, [5, 8], "shortfall"), Rules(4, [2, 11])):
         for game in positions(rules, seed=4):
             views = table_of(game.view(game.to_act))
-            decisions = Decisions.at(views, ONLY_ROW, network.encoder, network.sees_scores)
+            decisions = Decisions.at(views, ONLY_ROW, network.encoder, network.scores_from)
             legal = decisions.actions[0] != NO_ACTION
             logits = network(decisions).log_policy.numpy(force=True)[0, legal]
             shortfalls = [
@@ -103,7 +109,7 @@ def test_a_high_bidder_is_given_the_high_cards(adviser):
     for bid in (1, 4):
         game = play(stacked(["AS KS QS JS 10S", "2H 3H 4D 5D 6C"], "2S"), f"bid {bid}")
         views = table_of(game.view(1))
-        outputs = network(Decisions.at(views, ONLY_ROW, network.encoder, False))
+        outputs = network(Decisions.at(views, ONLY_ROW, network.encoder, NEVER))
         belief = network.belief(outputs.features)[0].sigmoid()
         chain = start_chain(views, belief.numpy(force=True), adviser, OUTLOOK)
         hands = draw_worlds(chain, adviser, 2000)["hands"]
@@ -133,3 +139,11 @@ def test_search_improves_on_a_weak_network():
         f"expert:worlds=24,weights={weights}", weights, deals=100, num_players=2, hand_sizes=[5]
     )
     assert result.margin_ci95[0] > 0
+
+
+@pytest.mark.parametrize(("version", "searches_bids"), [("expert-v1", False), ("expert-v2", True)])
+def test_only_the_newest_searches_its_bids(version, searches_bids):
+    weights = DATA / "run-v1"
+    expert, network = make_agent(f"{version}:weights={weights}"), make_agent(weights)
+    views = [game.view(game.to_act) for game in (Game(Rules(2, [6]), seed=seed) for seed in range(12))]
+    assert any(expert.act(view) != network.act(view) for view in views) == searches_bids

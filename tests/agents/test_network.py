@@ -20,7 +20,7 @@ from helpers import DATA, play, positions, stacked
 
 
 def decision_at(tables):
-    return [each.numpy() for each in Decisions.at(tables, np.zeros(1, np.int64), make_encoder("slots"), True)]
+    return [each.numpy() for each in Decisions.at(tables, np.zeros(1, np.int64), make_encoder("slots"), 1)]
 
 
 def test_the_networks_input_comes_from_the_view_alone():
@@ -56,9 +56,26 @@ def test_version_0_stays_as_it_was_released():
     assert (result.margin, result.bids_made) == pytest.approx((-8 / 9, 179 / 225))
 
 
+def test_version_1_stays_as_it_was_released():
+    assert hashlib.sha256(weights_file("ppo-v1").read_bytes()).hexdigest()[:16] == "58d34a5b0e74105d"
+    result = evaluate("ppo-v1", "ppo-v1:goal=margin", deals=3, num_players=3)
+    assert (result.margin, result.bids_made) == pytest.approx((120 / 18, 176 / 225))
+
+
+@pytest.mark.parametrize(("spec", "to_win"), [("ppo-v1", True), ("ppo-v2", False)])
+def test_a_match_of_one_hand_is_played_for_margin_since_version_2(spec, to_win):
+    agent, for_margin = make_agent(f"{spec}:temperature=1"), make_agent(f"{spec}:temperature=1,goal=margin")
+
+    def differ(hand_sizes):
+        view = (game := Game(Rules(2, hand_sizes), seed=0)).view(game.to_act)
+        return not np.array_equal(agent.probabilities(view), for_margin.probabilities(view))
+
+    assert (differ([5]), differ([5, 5])) == (to_win, True)
+
+
 def test_a_result_names_the_versions_that_played():
     result = evaluate("ppo:goal=margin", "heuristic", deals=2, hand_sizes=[2])
-    assert (result.agent_version, result.against_version) == ("ppo-v1:goal=margin", "heuristic")
+    assert (result.agent_version, result.against_version) == ("ppo-v2:goal=margin", "heuristic")
 
 
 @pytest.mark.parametrize("spec", ["ppo", "expert"])
@@ -104,7 +121,7 @@ def rewritten(tmp_path, header=None, tensors=None):
 @pytest.mark.parametrize(
     ("header", "tensors", "words"),
     [
-        ({"format_version": 2}, None, "its format_version is 2, but this release reads 1"),
+        ({"format_version": 3}, None, "its format_version is 3, but this release reads 2"),
         ({"rules_version": 7}, None, "its rules_version is 7"),
         ({"encoder": "planes"}, None, "does not fit the network"),
         ({"encoder": "mine"}, None, "it needs the encoder 'mine': pass encoder="),

@@ -51,14 +51,10 @@ def test_a_tilde_that_is_nobodys_home_is_a_name(bluke):
 
 
 def test_outputs_that_clash_are_refused_before_the_work(bluke):
-    shutil.copytree(DATA / "run-v1", "run")
     Path("link").symlink_to("x")
     for arguments in (
         [*PAIR, "--csv", "x", "--html", "./x"],
-        [*PAIR, "--csv", "link", "--records", "run/../x"],
-        ["evaluate", "run", "--records", "run/checkpoint.pt"],
-        ["evaluate", "random", "--against", "expert:weights=run", "--records", "run/weights.safetensors"],
-        ["benchmark", "run/best.safetensors:temperature=1", "--out", "run/best.safetensors"],
+        [*PAIR, "--csv", "link", "--records", Path("x").absolute()],
     ):
         result = bluke(*arguments)
         assert (result.status, result.out, "is the same file as" in result.err) == (1, "", True)
@@ -90,9 +86,9 @@ def test_links_modes_and_pipes_stay(bluke):
 
 
 def test_a_failure_before_the_first_match_keeps_the_old_records(bluke):
-    Path("old").write_text("kept")
-    assert bluke("evaluate", "guests:raiser", "--records", "old").status == 1
-    assert Path("old").read_text() == "kept"
+    shutil.copy(DATA / "record-v1.jsonl", "old")
+    assert "raiser" in bluke("evaluate", "guests:raiser", "--records", "old").err
+    assert Path("old").read_text() == (DATA / "record-v1.jsonl").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
@@ -126,6 +122,8 @@ def test_no_escape_sequence_in_a_name_reaches_the_terminal(bluke):
         result = bluke(*arguments)
         assert "\x1b" not in result.out + result.err
         assert r"a\x1b[2J" in result.out + result.err
+    for text in (Path("csv").read_text(), Path("html").read_text()):
+        assert ("\x1b" in text, r"a\x1b[2J" in text) == (False, True)
     with pytest.raises(BlukeError, match=r"a\\x1b"):
         next(read_records(name))
 

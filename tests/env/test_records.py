@@ -1,6 +1,7 @@
 import json
 import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,3 +166,12 @@ def test_a_dataset_streams_and_a_fault_leaves_nothing(tmp_path):
     with pytest.raises(BlukeError, match="cut short"):
         write_dataset((each.game for each in read_records(tmp_path / "many.jsonl")), tmp_path / "broken")
     assert not [path for path in tmp_path.iterdir() if "broken" in path.name or "partial" in path.name]
+
+
+def test_a_dataset_says_who_made_each_move(bluke):
+    game = random_game(Rules(2, [2]), 0)
+    write_records("games", [Record(game, ["Ann", "Bo"]), Record(game, ["Bo", "Cy"])])
+    bluke("dataset", "games", "--out", "data")
+    players, seats, matches = (np.load(f"data/{name}.npy") for name in ("player", "seat", "match"))
+    assert json.loads(Path("data/dataset.json").read_text())["players"] == ["Ann", "Bo", "Cy"]
+    assert players.tolist() == (seats + matches).tolist()

@@ -4,6 +4,7 @@ import pytest
 
 from bluke_agents.training.runs.config import TrainConfig
 from bluke_agents.training.runs.config_file import config_toml, presets, read_settings, resolve
+from helpers import DATA
 
 
 @pytest.mark.parametrize("name", presets())
@@ -33,7 +34,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
         ("clip = nan", "clip should be a finite number"),
         ("players = [5]", "num_players must be an integer from 2 to 4"),
         ("hand_sizes = [1]", "one card leaves no choice"),
-        ("format_version = 2", "its format_version is 2"),
+        ("format_version = 3", "its format_version is 3"),
         ("[opponents]\nself = 0", "opponents needs a weight above 0"),
         ("#" * 1_000_001, "too large"),
     ],
@@ -67,9 +68,9 @@ def test_bad_flags_are_refused_before_any_folder_is_made(bluke, flags, words):
     assert (result.status, words in result.err, Path("runs").exists()) == (1, True, False), result.err
 
 
-def test_a_switch_is_set_by_its_flag(bluke, tmp_path):
-    assert bluke("train", "--config", "smoke", "--relative-bids", "False", "--out", "run").status == 0
-    assert "relative_bids = false" in (tmp_path / "run" / "config.toml").read_text()
+@pytest.mark.parametrize("sample", ["run-v1", "run-v2", "run-v3"])
+def test_a_stored_config_opens(sample):
+    assert resolve(sample, read_settings(str(DATA / sample / "config.toml"))).updates == 4
 
 
 def test_every_field_is_documented_and_has_a_flag(bluke, capsys):

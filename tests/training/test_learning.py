@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -29,7 +30,8 @@ from training_runs import new_trainer
 
 
 def trainer(**settings):
-    small = {"tables": 30, "minibatches": 2} | ({} if "network" in settings else {"width": 16, "depth": 2})
+    small = {"tables": 30, "minibatches": 2, "random_bids": 0.0}
+    small |= {} if "network" in settings else {"width": 16, "depth": 2}
     small |= {} if settings.get("algorithm") in ("dmc", "nfsp") else {"critic_width": 16}
     return new_trainer(**small | settings)
 
@@ -74,7 +76,9 @@ def test_hands_are_played_in_compiled_code_only_where_that_changes_nothing(setti
 
 def decided_trainer(**settings):
     """Its network has a favourite by a mile, so that chance plays no part in its moves."""
-    learner = trainer(relative_bids=False, precision="float32", **settings)
+    learner = trainer(precision="float32", **settings)
+    # Bids by number, since rounding could move the forecast's best.
+    learner.network.shape = replace(learner.network.shape, bid_head=0)
     with torch.no_grad():
         learner.network.head.bias[:NUM_SCORES] = 200.0 * torch.arange(NUM_SCORES)
         learner.network.head.bias[TAP:NUM_SCORES] = 0
@@ -85,6 +89,7 @@ def decided_trainer(**settings):
 def test_both_rollouts_play_the_same_matches_and_note_the_same_decisions(encoder, monkeypatch):
     settings = {"hand_sizes": [1, 9, 1, 3, 1], "tables": 450, "reward": "win", "encoder": encoder}
     settings |= {"other_rules": 0.3, "lopsided_deals": 0.3, "belief_weight": 1.0, "critic_playouts": 0}
+    settings["random_bids"] = 0.3
     compiled = decided_trainer(threads=1, **settings)
     monkeypatch.setattr(CompiledRollout, "suits", lambda *_: False)
     stepped = decided_trainer(threads=1, **settings)

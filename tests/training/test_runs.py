@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -100,15 +101,19 @@ def test_a_damaged_checkpoint_is_named(bluke, damage):
     assert "run/checkpoint.pt is damaged" in bluke("train", "--resume", "--out", "run").err
 
 
-@pytest.mark.parametrize("sample", ["run-v1", "run-v2"])
+@pytest.mark.parametrize("sample", ["run-v1", "run-v2", "run-v3"])
 def test_a_stored_run_resumes_and_seeds_a_run_that_plays_to_win(bluke, sample):
     shutil.copytree(DATA / sample, "run")
     assert bluke("train", "--resume", "--out", "run", "--updates", "6").status == 0
     assert [row["update"] for row in metrics("run")] == list(range(7))
-    assert "bid_forecast_factor = 1.0" in Path("run/config.toml").read_text()  # not today's default
+    kept = (
+        ["random_bids = 0.15"] if sample == "run-v3" else ["bid_forecast_factor = 1.0", "random_bids = 0.0"]
+    )
+    assert set(kept) <= set(Path("run/config.toml").read_text().splitlines())
+    assert make_agent("run").network.shape == make_agent(DATA / sample).network.shape
     assert bluke(*SMOKE, "--init", "run", "--reward", "win", "--out", "win").status == 0
     network = make_agent("win").network
-    assert (network.sees_scores, network.shape) == (True, make_agent("run").network.shape)
+    assert (network.scores_from, network.shape) == (2, replace(make_agent("run").network.shape, bid_head=2))
 
 
 @needs_cuda

@@ -17,21 +17,23 @@ from bluke_agents.arena.runner import Progress, no_progress
 from bluke_agents.arena.scoresheet import STORED_KEYS
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.interrupts import keeping_partial
+from bluke_agents.outputs import claiming
 from bluke_agents.players.base import SLIPS
 from bluke_agents.players.specs import (
     AgentSpec,
-    files_of,
     make_player,
     spec_name,
     versioned_name,
     way_of_playing,
 )
 from bluke_env import BlukeError, Rules, __version__
+from bluke_env.disk import Kind
 from bluke_env.engine.state import RULES_VERSION
 from bluke_env.errors import checked_choice
-from bluke_env.files import PathLike, check_writable, write_whole
+from bluke_env.files import PathLike
 
 RESULT_FORMAT = 1
+_RESULT = Kind("a benchmark result", r'(?s)\{.*"suite"\s*:\s*"bluke-suite-')
 NEWEST_SUITE = "v1"
 
 _SEARCHER = "montecarlo:worlds=64"
@@ -91,13 +93,13 @@ def benchmark(
 ) -> Entry:
     """Run a suite of tasks with fixed deals and opponents. Returns what `bluke benchmark --json` prints.
 
-    `fraction` plays only that share of each task's deal sets. `out` is written after each task. After an
-    agent's error or Ctrl-C, the exception's `partial` is the result of the finished tasks.
+    `fraction` plays only that share of each task's deal sets. `out` is written after each task, but
+    replaces an earlier result only at the end. After an agent's error or Ctrl-C, the exception's `partial`
+    is the result of the finished tasks.
     """
     suite = f"bluke-suite-{checked_choice('suite', suite, [name.rpartition('-')[2] for name in SUITES])}"
     if checked_positive("fraction", fraction) > 1:
         raise BlukeError(f"fraction must be at most 1, not {fraction}")
-    check_writable(out, inputs=files_of(agent))
     player = make_player(agent)
     result, cause = _provenance(agent, player.weights_file, suite), obstacle(player)
     skipped = {task.name: cause for task in SUITES[suite] if task.is_exact and cause}
@@ -111,14 +113,13 @@ def benchmark(
             (sum(task.work for task in tasks[:done]) + share * tasks[done].work) / total, tasks[done].name
         )
 
-    with keeping_partial(lambda: result if finished else None):
+    with keeping_partial(lambda: result if finished else None), claiming((out, _RESULT)) as (output,):
         for task in tasks:
             figures = (_solve if task.is_exact else _play)(agent, task, workers, advance)
             finished.append({"task": task.name, "rules": asdict(task.rules), **figures})
             is_complete = len(finished) == len(tasks) and fraction == 1
             result |= {"complete": is_complete, "seconds": time.perf_counter() - started, "tasks": finished}
-            if out is not None:
-                write_whole(out, json.dumps(result, indent=2, allow_nan=False))
+            output.write(json.dumps(result, indent=2, allow_nan=False), len(finished) == len(tasks))
     return result
 
 

@@ -6,20 +6,21 @@ from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
-from bluke_agents.arena.journal import journal
+from bluke_agents.arena.journal import JOURNAL, journal
 from bluke_agents.arena.matches import Luck, Results, records_of
 from bluke_agents.arena.runner import Entrant, Progress, Runner, no_progress
 from bluke_agents.arena.scoresheet import DealSets, Difference, Evaluation, Scoresheet, paired_differences
 from bluke_agents.interrupts import keeping_partial
+from bluke_agents.outputs import claiming
 from bluke_agents.players.base import Player
 from bluke_agents.players.identity import identity_of
-from bluke_agents.players.specs import AgentSpec, files_of, spec_name
+from bluke_agents.players.specs import AgentSpec, spec_name
 from bluke_env import BlukeError, Rules
 from bluke_env.envs.tables import MatchLog, evaluation_seeds
 from bluke_env.errors import checked_flag, checked_integer, checked_seed, shown
-from bluke_env.files import PathLike, check_writable
+from bluke_env.files import PathLike
 from bluke_env.game import rules_with
-from bluke_env.record.writing import recording
+from bluke_env.record.format import RECORDS
 
 MAX_AGENTS = 32
 MAX_DEALS = 1_000_000
@@ -96,7 +97,6 @@ def compare(
     rules, seed = rules_with(None, options), checked_seed(seed)
     precision = None if precision is None else checked_positive("precision", precision)
     deals = checked_deals((MAX_DEALS if precision else _USUAL_DEALS) if deals is None else deals)
-    check_writable(out, records, inputs=files_of(*agents, against))
 
     entrants = [*(Entrant(agent, 0) for agent in agents), Entrant(against, 1)]
     lineups = [(table, *[count] * (rules.num_players - 1)) for table in range(count)]
@@ -124,8 +124,9 @@ def compare(
     about = {} if out is None else _about(entrants, rules, seed, sorted(luck_in))
     with (
         keeping_partial(result),
+        claiming((records, RECORDS), (out, JOURNAL)) as (saved, _),
         journal(out, "bluke-evaluation", about, DealSets) as (earlier, append),
-        recording(records) as save,
+        saved.recording() as save,
     ):
 
         def enter(batch: DealSets) -> None:

@@ -6,14 +6,15 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import filelock
 from pydantic import BaseModel
 
 from bluke_env import BlukeError
+from bluke_env.disk import Kind, has_content, held, write_whole, writing_to
 from bluke_env.errors import shown
-from bluke_env.files import PathLike, open_text, real_path, write_whole, writing_to
+from bluke_env.files import PathLike, open_text, real_path
 
 JOURNAL_FORMAT = 1
+JOURNAL = Kind("a file of work to continue", r'\{"format": "bluke-')
 
 
 @contextlib.contextmanager
@@ -33,8 +34,8 @@ def journal(
             file.flush()
             os.fsync(file.fileno())
 
-    with _held(path):
-        texts = _whole_lines(path, header) if target.is_file() and target.stat().st_size else []
+    with held(path):
+        texts = _whole_lines(path, header) if has_content(path) else []
         try:
             lines = list(map(line_type.model_validate_json, texts))
         except ValueError:
@@ -59,20 +60,3 @@ def _whole_lines(path: PathLike, header: dict[str, Any]) -> list[str]:
                 )
         texts = [line.strip() for line in file if line.strip()]
     return texts[:-1] if texts and not texts[-1].endswith("}") else texts  # a kill can cut the last one short
-
-
-@contextlib.contextmanager
-def _held(path: PathLike) -> Iterator[None]:
-    target = real_path(path)
-    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), timeout=0)
-    with writing_to(path):
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise BlukeError(f"another process is writing {path}") from None
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(lock.lock_file)  # noqa: PTH108
-        lock.release()

@@ -9,7 +9,7 @@ from typing import Any
 
 from bluke_env.errors import harmless
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_FORMULA = re.compile(r" *[=+\-@]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$]")
 _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "#$%&_{}"}
@@ -29,13 +29,17 @@ _LATEX = str.maketrans(
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    """A spreadsheet would run a name that starts like a formula, so that gets an apostrophe."""
     text = io.StringIO()
     csv.writer(text).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in rows
+        [_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue()
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run a name that starts like a formula, so that gets an apostrophe."""
+    text = harmless(text)
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def markdown_table(rows: Sequence[Sequence[str]], caption: str) -> str:

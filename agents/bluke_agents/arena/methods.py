@@ -11,6 +11,8 @@ from bluke_env.files import open_text
 
 Settings = dict[str, Any]
 
+FINGERPRINT = "body"
+
 _WITHOUT_EFFECT = ("checkpoint_seconds", "final_deals", "format_version", "seed")
 _OPTIONAL = ("minutes", "updates", "init", "network", "threads", "played_as")
 
@@ -26,8 +28,15 @@ def method_labels(runs: Sequence[Settings]) -> list[str]:
     """For each run, the settings that differ among them all. It is empty if none does."""
     methods = list(map(_flat, runs))
     keys = [key for key in {key: None for each in methods for key in each} if _differs(key, methods)]
+    named = [key for key in keys if key != FINGERPRINT]
+    keys = named if _count(methods, named) == _count(methods, keys) else keys
     labels = (", ".join(f"{key}={_text(each[key])}" for key in keys if key in each) for each in methods)
     return [label or (f"without {', '.join(keys)}" if keys else "") for label in labels]
+
+
+def _count(methods: Sequence[Settings], keys: Sequence[str]) -> int:
+    """How many methods those keys tell apart."""
+    return len({repr([each.get(key) for key in keys]) for each in methods})
 
 
 def _flat(settings: Settings) -> Settings:

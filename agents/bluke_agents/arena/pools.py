@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,8 +12,11 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from bluke_agents.interrupts import hang_up
 from bluke_agents.networks.tensors import one_torch_thread
 from bluke_agents.notices import noticed
+
+_MOST_ON_WINDOWS = 60  # loky's limit there, where a process can wait on only 63 handles
 
 
 class Here(Executor):
@@ -33,6 +37,7 @@ def processes(count: int) -> Iterator[Executor]:
     """Unlike the standard library's, these workers do not run the caller's script again."""
     from joblib.externals import loky
 
+    count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
     others = set(multiprocessing.active_children())
     pool = loky.ProcessPoolExecutor(
         count, initializer=_prepare, initargs=(os.getpid(), noticed), env={"OMP_NUM_THREADS": "1"}
@@ -49,7 +54,8 @@ def processes(count: int) -> Iterator[Executor]:
 def _prepare(parent: int, already_noticed: set[Path]) -> None:
     noticed.update(already_noticed)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGINT, *hang_up()):  # a terminal sends these to every process
+        signal.signal(number, signal.SIG_IGN)
 
 
 def _end_with(parent: int) -> None:

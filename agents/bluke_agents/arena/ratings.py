@@ -56,7 +56,7 @@ def _equilibrium(leads: Array) -> Array:
     _, firsts, kinds, copies = np.unique(leads.round(9), True, True, True, axis=0)
     extremes = _unbeaten_mixtures(leads[np.ix_(firsts, firsts)], np.eye(len(firsts)))
     weights = extremes[extremes.diagonal() > 1e-9].mean(0)
-    return (np.where(weights > 1e-9, weights, 0.0) / copies)[kinds]
+    return (np.where(weights > 1e-9, weights, 0.0) / copies)[kinds.ravel()]  # in NumPy 2.0.0, a column
 
 
 def _unbeaten_mixtures(leads: Array, aims: Array) -> Array:

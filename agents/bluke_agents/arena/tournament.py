@@ -13,12 +13,13 @@ from bluke_agents.arena.runner import Entrant, Lineup, Progress, Runner, no_prog
 from bluke_agents.arena.standings import standings
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.interrupts import keeping_partial
-from bluke_agents.players.specs import AgentSpec, files_of, spec_name, versioned_name
+from bluke_agents.outputs import claiming
+from bluke_agents.players.specs import AgentSpec, spec_name, versioned_name
 from bluke_env import BlukeError
 from bluke_env.errors import checked_integer, checked_seed
-from bluke_env.files import PathLike, check_writable
+from bluke_env.files import PathLike
 from bluke_env.game import rules_with
-from bluke_env.record.writing import recording
+from bluke_env.record.format import RECORDS
 
 TOURNAMENT_FORMAT = 1
 MAX_DEALS = 100_000
@@ -68,7 +69,6 @@ def tournament(
     checked_integer("the number of agents", len(agents), 2, MAX_AGENTS)
     rules, seed = rules_with(None, options), checked_seed(seed)
     deals, names = checked_integer("deals", deals, 2, MAX_DEALS), _numbered(list(map(spec_name, agents)))
-    check_writable(records, inputs=files_of(*agents))
     entrants = [Entrant(spec, index) for index, spec in enumerate(agents)]
     tables = lineups(len(agents), rules.num_players)
     runner = Runner(entrants, tables, rules, seed, workers, records is not None, growth=4, remakes=True)
@@ -89,7 +89,11 @@ def tournament(
             **standings(results, names, rules),
         }
 
-    with keeping_partial(lambda: summary() if results else None), recording(records) as save:
+    with (
+        keeping_partial(lambda: summary() if results else None),
+        claiming((records, RECORDS)) as (saved,),
+        saved.recording() as save,
+    ):
 
         def take(table: int, batch: Results) -> None:
             lineup = tables[table]

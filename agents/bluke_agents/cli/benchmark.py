@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import bluke_agents
-from bluke_agents.arena.benchmark import NEWEST_SUITE
+from bluke_agents.arena.benchmark import NEWEST_SUITE, SUITES
 from bluke_agents.arena.markup import latex_table, markdown_table
 from bluke_agents.arena.side_by_side import side_by_side
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.cli.display import json_text, percent, print_slips, print_table, run_and_report, say, signed
 from bluke_agents.cli.parsing import parse
 from bluke_env import BlukeError
+from bluke_env.disk import has_content
 
 
 def benchmark(
@@ -54,7 +55,7 @@ def benchmark(
         "out": out,
     }
     work = partial(bluke_agents.benchmark, agent, **options)
-    run_and_report("Playing", work, partial(_print, out=out, json=json))
+    run_and_report("Playing", work, partial(_print, out=out, is_new=not has_content(out), json=json))
 
 
 def _compare(paths: Sequence[Path], format: str) -> None:
@@ -67,7 +68,7 @@ def _compare(paths: Sequence[Path], format: str) -> None:
             )
 
 
-def _print(result: Entry, out: Path, json: bool) -> None:
+def _print(result: Entry, out: Path, is_new: bool, json: bool) -> None:
     agent, tasks = result["agent"], result["tasks"]
     if json:
         print(json_text(result))
@@ -82,7 +83,8 @@ def _print(result: Entry, out: Path, json: bool) -> None:
     for name, cause in result.get("skipped", {}).items():
         say(f"{name} was left out: {cause}.")
     print_slips(agent, sum(each["retries"] for each in tasks), sum(each["fallbacks"] for each in tasks))
-    say(f"Result: {out}")
+    if len(tasks) + len(result.get("skipped", {})) == len(SUITES[result["suite"]]) or is_new:
+        say(f"Result: {out}")
 
 
 def _figures(task: Entry) -> list[str]:

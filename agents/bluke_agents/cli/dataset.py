@@ -24,13 +24,13 @@ def dataset(
         records: JSON Lines files of matches.
         out: The folder to make.
         format: npy, for arrays with a row for each move, or minari, for an episode for each seat's match.
-        encoder: compact, history or planes.
+        encoder: compact, history, planes, slots or slots-v0.
         reward: What is paid: points, margin or win.
         canonical_suits: Relabel suits, trump first.
     """
-    games = (record.game for path in records for record in read_records(path))
+    matches = (record for path in records for record in read_records(path))
     written = write_dataset(
-        games, out, format.lower(), encoder=encoder, reward=reward, canonical_suits=canonical_suits
+        matches, out, format.lower(), encoder=encoder, reward=reward, canonical_suits=canonical_suits
     )
     say(f"Wrote {written['moves']:,} moves of {written['matches']:,} matches to {out}")
 

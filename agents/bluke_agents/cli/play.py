@@ -7,12 +7,13 @@ from pathlib import Path
 from bluke_agents.cli import INTERRUPTED
 from bluke_agents.cli.display import shell_word
 from bluke_agents.cli.parsing import RuleFlags, RuleOptions, parse
+from bluke_agents.outputs import claiming
 from bluke_agents.play.sitting import Sitting, only_record
 from bluke_agents.play.terminal import TerminalTable
 from bluke_agents.players.base import Player
 from bluke_agents.players.specs import loads_code, make_player
 from bluke_env import BlukeError, Game
-from bluke_env.files import check_writable
+from bluke_env.record.format import RECORDS
 
 MATCHES = Path("matches")
 
@@ -54,10 +55,10 @@ def play(
         path = save or _new_path()
         if path.exists():
             raise BlukeError(f"{path} already exists: continue it with --resume, or choose another --save")
-    check_writable(path)
 
     try:
-        TerminalTable(sitting, path, hint, pause).run()
+        with claiming((path, RECORDS)):
+            TerminalTable(sitting, path, hint, pause).run()
     except KeyboardInterrupt:
         return INTERRUPTED
     finally:

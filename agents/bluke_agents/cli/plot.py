@@ -6,12 +6,11 @@ from typing import Literal
 
 from bluke_agents.cli.display import print_table, say
 from bluke_agents.cli.parsing import parse
-from bluke_agents.training.runs.folder import RunFolder
-from bluke_agents.training.runs.plots import curves_csv, curves_picture
+from bluke_agents.outputs import claiming
+from bluke_agents.training.runs.plots import PLOTS, curves_csv, curves_picture
 from bluke_agents.training.runs.seeds import Curve, mean_curves
 from bluke_env import BlukeError
 from bluke_env.errors import checked_choice, checked_integer
-from bluke_env.files import check_writable, write_whole
 
 MAX_FIGURES = 12
 
@@ -33,13 +32,14 @@ def plot(
         out: A .png, .svg, .pdf or .csv file.
         y_range: The lowest and highest value that a picture shows.
     """
-    kind = checked_choice("the ending of --out", out.suffix.lower(), (".png", ".svg", ".pdf", ".csv"))[1:]
+    ending = checked_choice("the ending of --out", out.suffix.lower(), PLOTS)
     checked_integer("the number of figures", len(y), 1, MAX_FIGURES)
     if y_range is not None and not -1e150 < y_range[0] < y_range[1] < 1e150:
         raise BlukeError(f"--y-range takes a lower and a higher number, not {y_range[0]} and {y_range[1]}")
-    check_writable(out, inputs=(RunFolder(run).metrics for run in runs))
-    curves = mean_curves(runs, list(dict.fromkeys(y)), x)
-    write_whole(out, curves_csv(curves, x) if kind == "csv" else curves_picture(curves, x, kind, y_range))
+    with claiming((out, PLOTS[ending])) as (output,):
+        curves = mean_curves(runs, list(dict.fromkeys(y)), x)
+        is_table = ending == ".csv"
+        output.write(curves_csv(curves, x) if is_table else curves_picture(curves, x, ending[1:], y_range))
     header = ["Figure", "Group", "Seeds", x.capitalize(), "Mean", "95% interval"]
     print_table("The end of each curve, over seeds", header, map(_last_point, curves), text_columns=2)
     say(f"Plot: {out}")

@@ -22,8 +22,6 @@ def _flag(name: str, field: FieldInfo) -> tuple[str, Any, Any]:
         kind, metavar = list[int], "INT ..."
     elif isinstance(field.default, str) or field.annotation == str | None:
         kind, metavar = str, "TEXT"
-    elif field.annotation is bool:
-        kind, metavar = tyro.conf.FlagConversionOff[bool], "True|False"
     else:
         kind, metavar = int | float, "NUMBER"
     hint = "" if field.default is None else f"(unless the config sets it: {field.default})"

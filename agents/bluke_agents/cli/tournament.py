@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import bluke_agents
-from bluke_agents.arena.exports import tournament_csv, tournament_html
+from bluke_agents.arena.exports import PAIRS, REPORT, tournament_csv, tournament_html
 from bluke_agents.arena.standings import ranking
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.cli.display import (
@@ -21,8 +21,8 @@ from bluke_agents.cli.display import (
     signed,
 )
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
-from bluke_agents.players.specs import files_of
-from bluke_env.files import check_writable, write_whole
+from bluke_agents.outputs import Output, claiming
+from bluke_env.record.format import RECORDS
 
 
 def tournament(
@@ -51,20 +51,19 @@ def tournament(
         html: Write a report to this file.
         records: Save every match to this file.
     """
-    check_writable(csv, html, records, inputs=files_of(*agents))
     options: dict[str, Any] = {"deals": deals, "seed": seed, "workers": workers} | asdict(
         rules.for_players(players)
     )
     work = partial(bluke_agents.tournament, agents, records=records, **options)
-    run_and_report("Playing", work, partial(_report, json=json, csv=csv, html=html))
+    with claiming((csv, PAIRS), (html, REPORT), (records, RECORDS)) as (pairs, report, _):
+        run_and_report("Playing", work, partial(_report, json=json, csv=pairs, html=report))
 
 
-def _report(summary: Entry, json: bool, csv: Path | None, html: Path | None) -> None:
+def _report(summary: Entry, json: bool, csv: Output, html: Output) -> None:
     try:
-        if csv is not None:
-            write_whole(csv, tournament_csv(summary))
-        if html is not None:
-            write_whole(html, tournament_html(summary))
+        for output, form in ((csv, tournament_csv), (html, tournament_html)):
+            if output.path is not None:
+                output.write(form(summary), is_finished=not summary["errors"])
     finally:
         # Last, since a closed pipe ends the command.
         if json:

@@ -1,21 +1,22 @@
 """A network's body turns observations into features: ours, or one that a user brings."""
 
-import copy
+import hashlib
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.networks.probes import copy_of
 from bluke_agents.networks.sparse import sparse_linear
+from bluke_agents.networks.vetting import Traits, vetted
 from bluke_agents.user_code import is_import_path, load_users, name_of
-from bluke_env import BlukeError, Encoder
+from bluke_env import BlukeError, Encoder, Layout
 from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
 
 BodyMaker = Callable[..., Any]  # from the shape of an observation to a module, or the module itself
-
-MAX_FEATURES = 65_536
 
 
 class Perceptron(nn.Module):
@@ -59,52 +60,50 @@ def load_encoder(encoder: Any) -> Encoder:
     return made
 
 
-def make_body(maker: BodyMaker, shape: tuple[int, ...]) -> tuple[nn.Module, int]:
-    """A user's body, tried on some observations, and the number of its features."""
+def make_body(maker: BodyMaker, layout: Layout) -> tuple[nn.Module, Traits, list[str]]:
+    """A user's body, vetted and in evaluation mode, and the names of the parts that stay in that mode."""
+    body = _made(maker, layout.shape)
+    frozen = list(_frozen_parts(body))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(torch.randint(2**62, ())))
+        twin = _made(maker, layout.shape)
+    try:
+        traits = vetted(body.eval(), twin.eval(), layout)
+    except BlukeError as error:
+        raise BlukeError(f"network {name_of(maker)} {error}") from error.__cause__
+    return body, traits, frozen
+
+
+def _made(maker: BodyMaker, shape: tuple[int, ...]) -> nn.Module:
     name = name_of(maker)
     try:
-        body = copy.deepcopy(maker) if isinstance(maker, nn.Module) else maker(shape)
+        body = copy_of(maker) if isinstance(maker, nn.Module) else maker(shape)
     except Exception as error:
-        raise BlukeError(f"cannot make network {name} for shape {shape}: {_cause(error)}") from error
+        raise BlukeError(
+            f"cannot make network {name} for shape {shape}: {type(error).__name__}: {error}"
+        ) from error
     if not isinstance(body, nn.Module):
         raise BlukeError(f"network {name} must return a torch.nn.Module, not {type(body).__name__}")
-    body.to("cpu", torch.float32).eval()
-    widths = {_width_of(body, name, torch.ones(rows, *shape)) for rows in (1, 3)}
-    if len(widths) > 1 or not 1 <= min(widths) <= MAX_FEATURES:
-        raise BlukeError(
-            f"network {name} must return a fixed number of features from 1 to {MAX_FEATURES:,}, "
-            f"not {' and '.join(map(str, sorted(widths)))}"
-        )
-    return body, widths.pop()
+    return body.to("cpu", torch.float32)
 
 
-@torch.no_grad()
-def _width_of(body: nn.Module, name: str, observations: Tensor) -> int:
-    given = list(observations.shape)
-    try:
-        features = body(observations)
-    except Exception as error:
-        raise BlukeError(f"network {name} fails on observations of shape {given}: {_cause(error)}") from error
-    is_tensor = isinstance(features, Tensor)
-    if not (is_tensor and features.is_floating_point() and features.shape[:-1] == observations.shape[:1]):
-        found = f"{features.dtype} of shape {list(features.shape)}" if is_tensor else type(features).__name__
-        raise BlukeError(
-            f"network {name} must turn observations of shape {given} into float features of shape "
-            f"[{given[0]}, any width], but it returned {found}"
-        )
-    if not features.isfinite().all():
-        raise BlukeError(f"network {name} returns NaN or infinity")
-    return int(features.shape[1])
+def _frozen_parts(part: nn.Module, name: str = "", parent_trains: bool = False) -> Iterator[str]:
+    """Those that were singled out for evaluation mode, or are in it and have no weight that learns."""
+    learning = [each.requires_grad for each in part.parameters()]
+    if not part.training and (parent_trains or (learning and not any(learning))):
+        yield name
+        return
+    for key, child in part.named_children():
+        yield from _frozen_parts(child, f"{name}.{key}".removeprefix("."), part.training)
 
 
-@torch.no_grad()
-def is_pure(body: nn.Module, shape: tuple[int, ...]) -> bool:
-    """Whether the body draws no random numbers and changes no buffer while it learns."""
-    trial, random_state = copy.deepcopy(body).train(), torch.get_rng_state()
-    trial(torch.ones(2, *shape))
-    unchanged = map(torch.equal, trial.buffers(), body.buffers())
-    return all(unchanged) and torch.equal(random_state, torch.get_rng_state())
-
-
-def _cause(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+def fingerprint_of(body: nn.Module) -> str:
+    """What tells two designs apart, whatever their weights and however they were made."""
+    parts = [
+        (type(part).__name__, part.extra_repr())
+        for part in body.modules()
+        if "_orig_mod" not in part._modules
+    ]
+    shapes = [each.shape for each in body.parameters()]
+    digest = hashlib.sha256(re.sub(r"0x\w+", "", repr((parts, shapes))).encode()).hexdigest()
+    return f"{sum(map(math.prod, shapes))} weights #{digest[:6]}"

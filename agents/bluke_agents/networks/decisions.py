@@ -38,10 +38,10 @@ class Decisions(NamedTuple):
         return self.actions >= 0
 
     @classmethod
-    def at(cls, tables: TableArray, rows: Array, encoder: Encoder, sees_scores: bool) -> Self:
+    def at(cls, tables: TableArray, rows: Array, encoder: Encoder, scores_from: int) -> Self:
         observations, choices = observations_at(encoder, tables, rows, True), blank_choices(len(rows))
-        if reads_slots(encoder) and not sees_scores:
-            observations[:, SCORE_FEATURES] = 0
+        if reads_slots(encoder):
+            observations[tables["num_hands"][rows] < scores_from, SCORE_FEATURES] = 0
         describe_choices(tables, rows, reads_slots(encoder), *choices)
         return cls(*map(torch.from_numpy, (observations, *choices)))
 

@@ -1,21 +1,25 @@
 """A body with our heads on it: a policy, a forecast of tricks, a belief, and a critic for training."""
 
+import contextlib
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from bluke_agents.networks.bids import BID_HEADS, NEWEST_BID_HEAD, with_bids
-from bluke_agents.networks.body import BodyMaker, Perceptron, is_pure, make_body
+from bluke_agents.networks.body import BodyMaker, Perceptron, make_body
 from bluke_agents.networks.choices import NUM_OUTPUTS
 from bluke_agents.networks.decisions import CARD, Decisions, reads_slots
 from bluke_agents.networks.open_hands import open_hands_size
+from bluke_agents.networks.probes import answers_of, forget_graphs
 from bluke_agents.networks.sparse import as_floats, picked_linear, sparse_linear
 from bluke_agents.networks.suit_head import SuitHead
+from bluke_agents.networks.vetting import Traits
 from bluke_agents.user_code import name_of
-from bluke_env import Encoder
+from bluke_env import BlukeError, Encoder
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.state import MAX_PLAYERS
@@ -23,6 +27,7 @@ from bluke_env.engine.state import MAX_PLAYERS
 MAX_WIDTH = 4096
 MAX_DEPTH = 16
 MAX_PLAYOUTS = 16
+NEVER = 2**15  # more hands than any match has
 NEWEST_BODY = 1  # version 0 has neither layer norm nor a suit head
 
 POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the outcomes it learns from
@@ -30,7 +35,7 @@ POINTS_PER_UNIT = 20.0  # the scale of the critic's values and of the outcomes i
 
 @dataclass(frozen=True)
 class Shape:
-    """`width`, `depth` and `body_version` are those of the built-in body. Stored weights keep their versions."""
+    """`width`, `depth` and `body_version` are those of the built-in body."""
 
     width: int
     depth: int
@@ -40,7 +45,7 @@ class Shape:
     body_version: int = NEWEST_BODY
 
     def versions(self) -> dict[str, int]:
-        """What no setting chooses."""
+        """No setting chooses these. New networks take the newest, and stored ones keep theirs."""
         return {"bid_head": self.bid_head, "body_version": self.body_version}
 
 
@@ -61,16 +66,20 @@ class Network(nn.Module):
 
     def __init__(self, shape: Shape, encoder: Encoder, body_maker: BodyMaker | None) -> None:
         super().__init__()
-        self.shape, self.encoder, self.sees_scores = shape, encoder, False
+        self.shape, self.encoder = shape, encoder
+        self.scores_from = (
+            NEVER  # it sees the scores, and plays to win, in matches of this many hands or more
+        )
         self.temperature = 0.0  # at which its agent plays unless told otherwise
         self.body_name = None if body_maker is None else name_of(body_maker)
         self.body: nn.Module
         is_newest = body_maker is None and shape.body_version == NEWEST_BODY
         if body_maker is None:
             self.body = Perceptron(encoder.layout.shape, shape.width, shape.depth, has_layer_norm=is_newest)
-            width = shape.width
+            self.traits, self._frozen = Traits(shape.width, is_reentrant=True, is_pure=True), list[str]()
         else:
-            self.body, width = make_body(body_maker, encoder.layout.shape)
+            self.body, self.traits, self._frozen = make_body(body_maker, encoder.layout)
+        width = self.traits.width
         self.head = nn.Linear(width, NUM_OUTPUTS)
         self.suit_head = SuitHead(width) if is_newest and encoder.name == "slots" else None
         self.belief_head = nn.Linear(width, (MAX_PLAYERS - 1) * NUM_CARDS)
@@ -82,8 +91,25 @@ class Network(nn.Module):
             nn.Linear(shape.critic_width, 1),
         )
         self._initialize()
-        self.is_pure = body_maker is None or is_pure(self.body, encoder.layout.shape)
         self.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self._frozen:
+            self.body.get_submodule(name).eval()
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        forget_graphs(self)
+        return dict(super().__getstate__())
+
+    @property
+    def is_pure(self) -> bool:
+        return self.traits.is_pure
+
+    def answers(self) -> list[list[float]] | None:
+        """For `check_answers`. The built-in body needs none."""
+        return None if self.body_name is None else answers_of(self.body, self.encoder.layout)
 
     @property
     def output_layers(self) -> tuple[nn.Module, ...]:
@@ -110,7 +136,12 @@ class Network(nn.Module):
 
     def forward(self, decisions: Decisions) -> Outputs:
         observations = decisions.observations
-        features = self.body(observations if self.body_name is None else as_floats(observations))
+        if observations.shape[1:] != self.encoder.layout.shape:
+            raise BlukeError(
+                f"this network reads the encoder {self.encoder.name!r}, of shape {self.encoder.layout.shape},"
+                f" but was given observations of shape {tuple(observations.shape[1:])}"
+            )
+        features = self.body(observations) if self.body_name is None else self._users_features(observations)
         own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, decisions.scorers)
         if self.suit_head is not None:
             roles = roles + self.suit_head(observations, features, decisions.scorers)
@@ -122,6 +153,15 @@ class Network(nn.Module):
                 own = with_bids(BID_HEADS[self.shape.bid_head], decisions, log_forecast.detach(), own)
             logits = own + roles
             return Outputs(logits, logits.log_softmax(1), log_forecast, features)
+
+    def _users_features(self, observations: Tensor) -> Tensor:
+        with contextlib.ExitStack() as restore:
+            # One row has no statistics of its own.
+            for part in self.body.modules() if self.training and len(observations) == 1 else ():
+                if isinstance(part, _BatchNorm) and part.training:
+                    restore.callback(part.eval().train)
+            features: Tensor = self.body(as_floats(observations))
+            return features
 
     def value(self, features: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""

@@ -37,7 +37,10 @@ _WIDTHS = range(LANES, 513, LANES)
 
 def sparse_linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`linear(inputs, weight, bias)`, for inputs of any type."""
-    dtype, can_skip = _layers_dtype("cpu"), inputs.dtype == torch.int8 and inputs.shape[1] >= LANES
+    dtype, can_skip = (
+        _layers_dtype("cpu"),
+        inputs.dtype == torch.int8 and inputs.shape[1] == weight.shape[1] >= LANES,
+    )
     zeros_are_cheap = HAS_AMX and dtype == torch.bfloat16  # that unit multiplies them faster than we skip
     if can_skip and not zeros_are_cheap and _is_worth_compiling(inputs, len(weight)):
         return _SparseLinear.apply(inputs.contiguous(), weight, bias).to(dtype)

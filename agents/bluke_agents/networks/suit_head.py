@@ -4,6 +4,8 @@ What is learned about playing one suit then serves the others, and a holding's d
 through the body.
 """
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -46,11 +48,17 @@ class SuitHead(nn.Module):
 
     def forward(self, observations: Tensor, features: Tensor, scorers: Tensor) -> Tensor:
         """`[row, choice]`: 0 for a bid or a Bluke."""
-        own = torch.from_numpy(SUIT_FEATURES).to(observations.device)
-        by_suit = observations.index_select(1, own.flatten()).view(-1, own.shape[1])
+        inputs, outputs = _indices_on(observations.device)
+        by_suit = observations.index_select(1, inputs).view(-1, self.embed.in_features)
         embedded = sparse_linear(by_suit, self.embed.weight, self.embed.bias).view(-1, *self.places.shape)
         hidden = (self.mix((embedded + self.places).relu_()).flatten(1) + self.context(features)).relu_()
         weight = self.scores.weight.new_zeros(NUM_OUTPUTS, hidden.shape[1])
-        weight[torch.from_numpy(SUIT_OUTPUTS).flatten()] = torch.block_diag(*[self.scores.weight] * NUM_SUITS)
+        weight[outputs] = torch.block_diag(*[self.scores.weight] * NUM_SUITS)
         slots, roles = picked_linear(hidden, weight, weight.new_zeros(NUM_OUTPUTS), scorers[:, : ROLE + 1])
         return slots + roles
+
+
+@functools.cache
+def _indices_on(device: torch.device) -> list[Tensor]:
+    with torch.inference_mode(False):  # training uses them too
+        return [torch.tensor(each.ravel(), device=device) for each in (SUIT_FEATURES, SUIT_OUTPUTS)]

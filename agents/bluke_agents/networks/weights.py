@@ -3,37 +3,37 @@
 import json
 import os
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor, nn
 
 from bluke_agents.networks.bids import NEWEST_BID_HEAD
 from bluke_agents.networks.body import BodyMaker, load_body_maker, load_encoder
+from bluke_agents.networks.module_state import Tensors, load_tensors, tensors_of
 from bluke_agents.networks.network import (
     MAX_DEPTH,
     MAX_PLAYOUTS,
     MAX_WIDTH,
+    NEVER,
     NEWEST_BODY,
     Network,
     Shape,
     new_network,
 )
+from bluke_agents.networks.probes import check_answers
 from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
+from bluke_agents.outputs import RUN_FILES
 from bluke_env import BlukeError, Encoder
+from bluke_env.disk import write_whole
 from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.engine.state import RULES_VERSION
-from bluke_env.errors import checked_flag, checked_integer
-from bluke_env.files import PathLike, user_path, write_whole
-
-WEIGHTS_FILE = "weights.safetensors"
+from bluke_env.errors import checked_integer
+from bluke_env.files import PathLike, user_path
 
 Header = dict[str, Any]
-Tensors = dict[str, Tensor]
 
 _VERSIONS = {"format_version": 2, "rules_version": RULES_VERSION}
 
@@ -51,30 +51,9 @@ def check_versions(found: Header, expected: Header = _VERSIONS) -> None:
 
 
 def header_of(network: Network) -> Header:
-    traits = {"sees_scores": network.sees_scores, "temperature": network.temperature}
-    return versions_of(network.encoder) | asdict(network.shape) | traits | {"network": network.body_name}
-
-
-def tensors_of(module: nn.Module) -> Tensors:
-    """Every parameter and buffer, by the name that files give it. The built-in body's have no prefix."""
-    prefix = "body." if isinstance(module, Network) and module.body_name is None else ""
-    named = chain(module.named_parameters(), module.named_buffers())
-    return {name.removeprefix(prefix): tensor.detach() for name, tensor in named}
-
-
-def load_tensors(module: nn.Module, found: Tensors) -> None:
-    expected = tensors_of(module)
-    for name in sorted(found.keys() | expected.keys()):
-        if name not in found or name not in expected or found[name].shape != expected[name].shape:
-            stored, needed = (
-                list(each[name].shape) if name in each else "absent" for each in (found, expected)
-            )
-            raise BlukeError(f"tensor {name!r} does not fit the network: stored {stored}, needed {needed}")
-        # A buffer may be infinite from the start, as an attention mask is.
-        if not (found[name].isfinite() | expected[name].isinf().cpu()).all():
-            raise BlukeError(f"tensor {name!r} holds NaN or infinity")
-    for name, tensor in expected.items():
-        tensor.copy_(found[name])
+    traits = {"scores_from": network.scores_from, "temperature": network.temperature}
+    body = {"network": network.body_name, "answers": network.answers()}
+    return versions_of(network.encoder) | asdict(network.shape) | traits | body
 
 
 def save_weights(network: Network, path: PathLike, training: dict[str, Any]) -> None:
@@ -94,7 +73,7 @@ def weights_file(source: PathLike) -> Path:
     if isinstance(source, str) and (name := pinned(source.lower())) in SHIPPED_NETWORKS:
         return Path(__file__).with_name(f"{name}.safetensors")
     path = user_path(source)
-    path = path / WEIGHTS_FILE if os.path.isdir(path) else path  # noqa: PTH112 (`Path` raises for a long name)
+    path = path / RUN_FILES["weights"] if os.path.isdir(path) else path  # noqa: PTH112 (`Path` raises for a long name)
     if not os.path.isfile(path):  # noqa: PTH113
         raise BlukeError(f"there is no weights file at {path}")
     return path
@@ -113,11 +92,12 @@ def read_weights(source: PathLike) -> tuple[Header, Tensors]:
 
 
 def _migrated(header: Header) -> Header:
-    """Version 1 had one built-in body, and a switch between two bid heads."""
+    """Version 1 had one built-in body, and switches for the bid head and for seeing the scores."""
     if header.get("format_version") != 1:
         return header
     versions = {"format_version": 2, "bid_head": int(header.get("relative_bids") is True), "body_version": 0}
-    return {"critic_playouts": 0} | header | versions
+    scores_from = 1 if header.get("sees_scores") is True else NEVER
+    return {"critic_playouts": 0} | header | versions | {"scores_from": scores_from}
 
 
 def load_weights(source: PathLike, network: BodyMaker | str | None = None, encoder: Any = None) -> Network:
@@ -141,9 +121,10 @@ def network_from(
             body_version=checked_integer("body_version", header.get("body_version"), 0, NEWEST_BODY),
         )
         made = new_network(shape, _encoder_for(header, encoder), _body_maker_for(header, network))
-        made.sees_scores = checked_flag("sees_scores", header.get("sees_scores"))
+        made.scores_from = checked_integer("scores_from", header.get("scores_from"), 1, NEVER)
         made.temperature = header.get("temperature", 0.0)
         load_tensors(made, tensors)
+        check_answers(made.body, made.encoder.layout, header.get("answers"))
     except BlukeError as error:
         raise BlukeError(f"{source}: {error}") from error.__cause__
     return made

@@ -10,7 +10,7 @@ from bluke_agents.networks.choices import NO_ACTION
 from bluke_agents.networks.compiled.adviser import CompiledNetwork
 from bluke_agents.networks.compiled.policy import can_compile, weights_of
 from bluke_agents.networks.decisions import Decisions, split_forced
-from bluke_agents.networks.network import Network, Outputs
+from bluke_agents.networks.network import NEVER, Network, Outputs
 from bluke_agents.networks.tensors import one_torch_thread
 from bluke_agents.networks.weights import load_weights, weights_file
 from bluke_agents.notices import note_other_rules
@@ -48,10 +48,11 @@ class NetworkAgent(PolicyPlayer):
         if not isinstance(self.temperature, int | float) or not 0 <= self.temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {self.temperature!r}")
         self._rules_met: set[int] = set()
-        self.runs_python = self.network.encoder.name not in BUILT_IN_ENCODERS
-        self.sees_scores = (
-            checked_choice("goal", goal, ("win", "margin")) == "win" and self.network.sees_scores
+        self.runs_python = (
+            self.network.encoder.name not in BUILT_IN_ENCODERS or not self.network.traits.is_reentrant
         )
+        plays_to_win = checked_choice("goal", goal, ("win", "margin")) == "win"
+        self.scores_from = self.network.scores_from if plays_to_win else NEVER
 
     @property
     def caveat(self) -> str:
@@ -60,7 +61,7 @@ class NetworkAgent(PolicyPlayer):
     def compiled_network(self) -> CompiledNetwork | None:
         if not can_compile(self.network):
             return None
-        return CompiledNetwork(weights_of(self.network), self.sees_scores, float(self.temperature))
+        return CompiledNetwork(weights_of(self.network), self.scores_from, float(self.temperature))
 
     def policy(self, positions: TableArray) -> Array:
         forced, rows = split_forced(positions, np.arange(len(positions)))
@@ -101,7 +102,7 @@ class NetworkAgent(PolicyPlayer):
 
     def _think(self, positions: TableArray, rows: Array) -> tuple[Decisions, Outputs]:
         self.note_rules(positions)
-        decisions = Decisions.at(positions, rows, self.network.encoder, self.sees_scores)
+        decisions = Decisions.at(positions, rows, self.network.encoder, self.scores_from)
         with torch.inference_mode(), one_torch_thread():
             return decisions, self.network(decisions.to(self.network.device))
 

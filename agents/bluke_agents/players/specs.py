@@ -5,8 +5,7 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
@@ -29,8 +28,10 @@ BUILT_IN = {
     "expert": "bluke_agents.players.search.expert:ExpertAgent",
     "ppo-v0": "bluke_agents.players.network_agent:NetworkAgent",
     "ppo-v1": "bluke_agents.players.network_agent:NetworkAgent",
+    "ppo-v2": "bluke_agents.players.network_agent:NetworkAgent",
     "expert-v0": "bluke_agents.players.search.expert:FirstExpertAgent",
-    "expert-v1": "bluke_agents.players.search.expert:ExpertAgent",
+    "expert-v1": "bluke_agents.players.search.expert:SecondExpertAgent",
+    "expert-v2": "bluke_agents.players.search.expert:ExpertAgent",
 }
 
 _NUMBERS = (int, float, int | None, float | None)
@@ -85,16 +86,6 @@ def loads_code(spec: str) -> bool:
     return bool(_NAMES_CODE.search(spec)) or (is_import_path(spec) and not is_built_in)
 
 
-def files_of(*specs: AgentSpec) -> Iterator[Path]:
-    """The files that specs may name, with all those of a run folder that hold a network."""
-    for spec in (os.fspath(each) for each in specs if isinstance(each, str | os.PathLike)):
-        split = _WITH_SETTINGS.fullmatch(spec)
-        for text in map(str.strip, (spec, split[1] if split else "", *_NAMES_WEIGHTS.findall(spec))):
-            if _exists(text) and text.lower() not in BUILT_IN:
-                path = user_path(text)
-                yield from (path, *path.glob("*.safetensors"), *path.glob("*.pt"))
-
-
 def spec_name(spec: AgentSpec) -> str:
     if isinstance(spec, str | os.PathLike):
         return os.fspath(spec)
@@ -102,7 +93,7 @@ def spec_name(spec: AgentSpec) -> str:
 
 
 def versioned_name(spec: AgentSpec) -> str:
-    """What results call the agent that played: `ppo:goal=margin` is `ppo-v1:goal=margin`."""
+    """What results call the agent that played: `ppo:goal=margin` is `ppo-v2:goal=margin`."""
     name, colon, settings = spec_name(spec).partition(":")
     is_built_in = isinstance(spec, str) and name.strip().lower() in BUILT_IN
     return (pinned(name.strip().lower()) if is_built_in else name) + colon + settings

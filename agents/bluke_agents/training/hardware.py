@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from bluke_agents.networks.precision import has_fast_bfloat16
-from bluke_agents.training.ranks import Ranks
+from bluke_agents.training.ranks import Ranks, is_under_torchrun
 from bluke_agents.training.runs.config import TrainConfig
 from bluke_env.envs.workers import Workers
 
@@ -42,22 +42,25 @@ class Hardware:
     @contextlib.contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
         """Dropout and users' algorithms draw from the global generators, which are put back afterwards."""
-        on_gpu = self.device.type == "cuda"
-        with (
-            torch.random.fork_rng(devices=[self.device] if on_gpu else []),
-            contextlib.ExitStack() as restore,
-        ):
+        with torch.random.fork_rng(devices=[]), contextlib.ExitStack() as restore:
             restore.callback(random.setstate, random.getstate())
             restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
             random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
-            if on_gpu:
-                torch.cuda.default_generators[self.device.index].manual_seed(seed)
+            if self.device.type != "cpu":
+                backend = torch.get_device_module(
+                    self.device.type
+                )  # CUDA and MPS have generators of their own
+                restore.callback(backend.set_rng_state, backend.get_rng_state(self.device), self.device)
+                backend.manual_seed(seed)
             yield
 
 
 def _free_cores() -> int:
     """This rank's share of the cores that affinity, a container's limit and OMP_NUM_THREADS allow."""
     ranks_here = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return max(min(joblib.cpu_count() // ranks_here, torch.get_num_threads()), 1)
+    # For several ranks, torchrun sets that variable to 1 by itself.
+    is_torchruns = is_under_torchrun() and ranks_here > 1 and os.environ.get("OMP_NUM_THREADS") == "1"
+    cores = int(joblib.cpu_count()) // ranks_here
+    return max(cores if is_torchruns else min(cores, torch.get_num_threads()), 1)

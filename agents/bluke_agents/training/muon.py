@@ -59,7 +59,8 @@ def _orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
-    matrix = (matrix / matrix.norm().clamp(min=1e-12)).hardshrink(_NEGLIGIBLE)
+    matrix = matrix / matrix.norm().clamp(min=1e-12)
+    matrix = matrix.masked_fill(matrix.abs() <= _NEGLIGIBLE, 0)  # MPS has no `hardshrink` before torch 2.8
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)

@@ -64,8 +64,10 @@ class Ranks:
     def use(self, device_name: str) -> None:
         """Move to a device. Every rank must call this together."""
         self.device = choose_device(device_name, int(os.environ.get("LOCAL_RANK", "0")))
-        if self.object_group is not None and self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
+        if self.device.type == "mps" and self.object_group is not None:
+            raise BlukeError("ranks cannot average gradients on mps: leave out torchrun, or use --device cpu")
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)  # torch asks the current card about bfloat16, and seeds it
         if self.object_group is not None and _each_has_own_gpu(self) and dist.is_nccl_available():
             self.gradient_group = dist.new_group(backend="nccl", timeout=_PATIENCE)
 
@@ -87,13 +89,19 @@ def _naming_lost_ranks() -> Iterator[None]:
         raise BlukeError(f"lost contact with another rank; continue with --resume ({cause})") from error
 
 
+def is_under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
 @contextlib.contextmanager
 def joined_ranks() -> Iterator[Ranks]:
     """Join the process group that `torchrun` describes in the environment, if there is one."""
     cpu = torch.device("cpu")
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1 and not dist.is_torchelastic_launched():
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 and not is_under_torchrun():
         yield Ranks(cpu)
         return
+    if not dist.is_available():
+        raise BlukeError("this build of PyTorch has no torch.distributed, so it can train only one rank")
     dist.init_process_group("gloo", timeout=_PATIENCE)
     ranks, backend = Ranks(cpu, dist.get_rank(), dist.get_world_size()), None
     try:

@@ -28,7 +28,7 @@ from bluke_agents.training.ranks import Ranks, joined_ranks
 from bluke_agents.training.rating import rating_of
 from bluke_agents.training.rollouts.league import League
 from bluke_agents.training.rollouts.self_play import SelfPlay
-from bluke_agents.training.runs.checkpoint import Counters, checkpoint_of, equalize, restore
+from bluke_agents.training.runs.checkpoint import Checkpoints, Counters
 from bluke_agents.training.runs.folder import Row
 from bluke_agents.training.runs.setup import RunSetup, set_up_run
 from bluke_agents.training.runs.writer import RunWriter
@@ -95,7 +95,7 @@ def train(
     run = Run(
         agent, folder.path, list(folder.read_metrics()) if ranks.writes else [], [], trainer.is_finished
     )
-    with keeping_partial(lambda: replace(run, finished=False)):
+    with keeping_partial(lambda: replace(run, finished=False)), folder.marking_a_stop(ranks.writes):
         if trainer.was_interrupted:
             raise KeyboardInterrupt
         if ranks.writes and is_idle:
@@ -128,11 +128,12 @@ class Trainer:
         )
         with self._hardware.seeded(self.config.seed):
             self.algorithm = setup.algorithm(Setup(self.network, self.config, new_optimizer))
-        equalize(self.algorithm, ranks)
         self.league = League(self.config, setup.opponents)
         self.self_play = SelfPlay(self.algorithm, self.league, self._hardware)
+        self._checkpoints = Checkpoints(setup, self.self_play, ranks)
+        self._checkpoints.equalize()
         if setup.checkpoint is not None:
-            self.updates, self.counters = restore(setup, self.self_play, ranks)
+            self.updates, self.counters = self._checkpoints.restore(setup.checkpoint)
 
     @property
     def progress(self) -> float:
@@ -160,9 +161,8 @@ class Trainer:
                     f"{error}; {self.setup.folder.checkpoint} keeps the last good state"
                 ) from None
             except KeyboardInterrupt:
-                self.was_interrupted = (
-                    True  # a slow update was dropped half done, so the last checkpoint stands
-                )
+                # A slow update was dropped half done, so the last checkpoint stands.
+                self.was_interrupted = True
         self.was_interrupted |= self._interrupts.came
 
     def _rows(self) -> Iterator[Row]:
@@ -243,7 +243,7 @@ class Trainer:
         return any(map(any, votes))
 
     def _save(self, is_last: bool = False) -> None:
-        checkpoint = checkpoint_of(self.setup, self.self_play, self.ranks, self.updates, self.counters)
+        checkpoint = self._checkpoints.take(self.updates, self.counters)
         if self.ranks.writes:
             self._writer.save(checkpoint, self.agent().network, self._position(), may_fail=not is_last)
 

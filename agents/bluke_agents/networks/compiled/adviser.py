@@ -36,7 +36,7 @@ class Adviser(NamedTuple):
 
 class CompiledNetwork(NamedTuple):
     weights: Weights
-    sees_scores: bool
+    scores_from: int
     temperature: float = 0.0
 
     def adviser(self) -> Adviser:
@@ -44,7 +44,7 @@ class CompiledNetwork(NamedTuple):
             np.zeros(1 << _MEMO_BITS, np.int64),
             np.empty((1 << _MEMO_BITS, MAX_CHOICES), np.float32),
         )
-        policy = new_policy(self.weights, self.sees_scores)
+        policy = new_policy(self.weights, self.scores_from)
         return Adviser(policy, self.temperature, policy.features.view(np.int64), keys, logits)
 
 

@@ -21,6 +21,14 @@ from bluke_agents.networks.choices import (
     SCORER_KINDS,
     write_choices,
 )
+from bluke_agents.networks.compiled.normalized import (
+    FixedTiles,
+    Normalized,
+    fixed_tiles,
+    multiply,
+    new_normalized,
+    normalize,
+)
 from bluke_agents.networks.compiled.suit_head import (
     SuitUnits,
     SuitWeights,
@@ -34,14 +42,13 @@ from bluke_agents.networks.network import Network
 from bluke_agents.networks.sparse import BLOCK, nonzero_in_block
 from bluke_env.encoders.slots import SLOTS, write_slots
 from bluke_env.engine.bits import count
-from bluke_env.engine.jit import compiled, compiled_loosely
+from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import legal_choices
 from bluke_env.engine.scoring import points
 from bluke_env.engine.state import BIDDING, MAX_HAND_SIZE, Array, Table
 
 _TILE = 96  # the outputs whose sums fit in the vector registers
 _ZERO = np.float32(0)
-_NORM_EPSILON = 1e-5  # torch's
 # For each byte, the places of its bits, with those of the ones first.
 _ONES_IN_BYTE = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32)
 
@@ -54,7 +61,8 @@ class Weights(NamedTuple):
 
     embed: Array  # in 16-bit fixed point, which halves the memory that each position reads
     embed_unit: float
-    layers: Array
+    layers: Array  # without layer norm
+    normalized_layers: FixedTiles  # with it, layer after layer
     head: Array  # [output, tile of inputs]: only a few outputs are needed
     head_bias: Array
     bid_head: BidHead
@@ -66,13 +74,15 @@ class Policy(NamedTuple):
     """Weights, and the buffers of one thread."""
 
     weights: Weights
-    sees_scores: bool
+    scores_from: int
     features: Array
     actions: Array
     scorers: Array
     active: Array
     sums: Array  # a tile of the first layer
     residual: Array  # a tile of a later one
+    fixed_residual: Array
+    normalized: Normalized
     hidden: Array
     hidden_tiles: Array  # the same memory
     inputs: Array  # the values of the `active` units
@@ -93,30 +103,36 @@ def weights_of(network: Network) -> Weights:
     largest_sum = max(embed.clip(min=0).sum(0).max(), -embed.clip(max=0).sum(0).min(), 1e-6)
     unit = float(largest_sum) / (np.iinfo(np.int16).max - body.embed.in_features - 1)
     layers = np.array([_padded(layer, width, width) for layer in body.layers], np.float32)
+    tiles = _tiled(layers.reshape(-1, width + 1, width))
+    has_norm = isinstance(body.norm, nn.LayerNorm)
+    plain, normalized = (tiles[:0], tiles) if has_norm else (tiles, tiles[:0])
     head = _padded(network.head, width, NUM_OUTPUTS)
     return Weights(
-        _tiled(np.rint(embed / unit).astype(np.int16)[None])[0],
+        _as_rows(_tiled(np.rint(embed / unit).astype(np.int16)[None])[0]),
         unit,
-        _tiled(layers.reshape(-1, width + 1, width)),
+        _as_rows(plain),
+        fixed_tiles(normalized.reshape(-1, width + 1, _TILE), network.shape.width),
         as_rows(aligned(head[:-1].T).reshape(-1, _TILE)).reshape(NUM_OUTPUTS, -1),
         head[-1],
         BID_HEADS[network.shape.bid_head],
-        network.shape.width * isinstance(body.norm, nn.LayerNorm),
+        network.shape.width * has_norm,
         suit_weights_of(network.suit_head),
     )
 
 
-def new_policy(weights: Weights, sees_scores: bool) -> Policy:
+def new_policy(weights: Weights, scores_from: int) -> Policy:
     hidden = aligned(np.empty(len(weights.embed) * _TILE, np.float32))
     return Policy(
         weights,
-        sees_scores,
+        scores_from,
         features=np.zeros(SLOTS.size, np.int8),
         actions=np.empty(MAX_CHOICES, np.int64),
         scorers=np.empty((len(SCORER_KINDS), MAX_CHOICES), np.int64),
         active=np.empty(max(SLOTS.size, len(hidden)) + BLOCK, np.uint32),
         sums=as_rows(aligned(np.empty(_TILE, np.int16))),
         residual=as_rows(aligned(np.empty(_TILE, np.float32))),
+        fixed_residual=as_rows(aligned(np.empty(_TILE, np.int32))),
+        normalized=new_normalized(len(hidden)),
         hidden=hidden,
         hidden_tiles=as_rows(hidden.reshape(-1, _TILE)),
         inputs=np.empty_like(hidden),
@@ -134,9 +150,12 @@ def _padded(layer: nn.Module, inputs: int, outputs: int) -> Array:
 
 
 def _tiled(layers: Array) -> Array:
-    """From `[layer, input, output]` to rows `[layer, tile, input]`."""
+    """From `[layer, input, output]` to `[layer, tile, input, output]`."""
     count, inputs, outputs = layers.shape
-    tiles = layers.reshape(count, inputs, outputs // _TILE, _TILE).swapaxes(1, 2)
+    return layers.reshape(count, inputs, outputs // _TILE, _TILE).swapaxes(1, 2)
+
+
+def _as_rows(tiles: Array) -> Array:
     return as_rows(aligned(tiles)).reshape(tiles.shape[:-1])
 
 
@@ -151,7 +170,7 @@ def best_choice(logits: Array) -> int:
 @compiled
 def look_at(policy: Policy, table: Table) -> int:
     """Fill the policy's `features`, `actions` and `scorers`, and count the choices."""
-    write_slots(table, table.seat, policy.sees_scores, policy.features)
+    write_slots(table, table.seat, table.num_hands >= policy.scores_from, policy.features)
     write_choices(table, True, policy.actions, policy.scorers)
     return count(legal_choices(table))
 
@@ -166,7 +185,9 @@ def fill_logits(policy: Policy, table: Table, logits: Array) -> None:
         for choice in range(len(logits)):
             logits[choice] = _score(policy, choice)
         suit_head = policy.weights.suit_head
-        add_suit_scores(suit_head, policy.suit_units, policy.features, policy.hidden, policy.scorers, logits)
+        add_suit_scores(
+            suit_head, policy.suit_units, policy.features, policy.normalized, policy.scorers, logits
+        )
 
 
 @compiled
@@ -175,7 +196,7 @@ def _fill_hidden(policy: Policy) -> None:
     for layer in range(len(policy.weights.layers)):
         _add_layer(policy, policy.weights.layers[layer])
     if policy.weights.normalized_units:
-        _normalize(policy.hidden[: policy.weights.normalized_units], policy.hidden)
+        _add_normalized_layers(policy)
 
 
 @compiled
@@ -196,7 +217,9 @@ def _embed(policy: Policy) -> None:
 
 @compiled
 def _add_layer(policy: Policy, tiles: Array) -> None:
-    active, inputs = policy.active[: _gather_inputs(policy)], policy.inputs
+    active, inputs = policy.active[: _find_active(policy.hidden, policy.active)], policy.inputs
+    for index in range(len(active)):
+        inputs[index] = policy.hidden[active[index]]
     for tile in range(len(tiles)):
         rows = tiles[tile]
         total = load(rows, len(rows) - 1)
@@ -209,30 +232,17 @@ def _add_layer(policy: Policy, tiles: Array) -> None:
 
 
 @compiled
-def _gather_inputs(policy: Policy) -> int:
-    """Fill `active` and `inputs` for the next layer, and count them."""
-    units = policy.weights.normalized_units
-    if units:
-        _normalize(policy.hidden[:units], policy.inputs)
-        for unit in range(units):
-            policy.active[unit] = unit
-        return units
-    found = _find_active(policy.hidden, policy.active)
-    for index in range(found):
-        policy.inputs[index] = policy.hidden[policy.active[index]]
-    return found
-
-
-@compiled_loosely
-def _normalize(units: Array, normalized: Array) -> None:
-    total = squares = _ZERO
-    for unit in range(len(units)):
-        total += units[unit]
-        squares += units[unit] * units[unit]
-    mean = np.float32(total / len(units))
-    scale = np.float32(1 / math.sqrt(max(squares / len(units) - mean * mean, 0) + _NORM_EPSILON))
-    for unit in range(len(units)):
-        normalized[unit] = (units[unit] - mean) * scale
+def _add_normalized_layers(policy: Policy) -> None:
+    tiles, units = policy.weights.normalized_layers, policy.hidden[: policy.weights.normalized_units]
+    for tile in range(len(tiles.units)):
+        first = _TILE * (tile % len(policy.hidden_tiles))
+        if first == 0:
+            normalize(units, policy.normalized, False)
+        multiply(tiles, tile, policy.normalized, policy.fixed_residual)
+        sums, hidden, unit = policy.fixed_residual[0].numbers, policy.hidden[first:], tiles.units[tile]
+        for place in range(_TILE):
+            hidden[place] += max(np.float32(sums[place]) * unit, _ZERO)
+    normalize(units, policy.normalized, True)
 
 
 @compiled

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.networks.choices import FIRST_ROLE, OWN, ROLE, ROLES_PER_SUIT
-from bluke_agents.networks.compiled.vectors import Vector, add_scaled, aligned, as_rows, dot, load, store
+from bluke_agents.networks.compiled.normalized import FixedTiles, Normalized, fixed_tiles, multiply
+from bluke_agents.networks.compiled.vectors import add_scaled, aligned, as_rows, dot, load, store
 from bluke_agents.networks.suit_head import SUIT_FEATURES, SUIT_WIDTH, SuitHead
 from bluke_env.engine.cards import LOW_BLUKE, NUM_RANKS, NUM_SUITS
 from bluke_env.engine.jit import compiled
@@ -20,40 +21,37 @@ class SuitWeights(NamedTuple):
     embed: Array
     embed_bias: Array  # [place]
     mix: Array
-    context: Array  # [place × unit of the body]
-    context_bias: Array  # [place]
     scores: Array  # [output]
+    context: FixedTiles  # a tile for each place
 
 
 class SuitUnits(NamedTuple):
-    """One thread's buffer, in two views."""
+    """One thread's buffers."""
 
     row: Array
-    numbers: Array
+    numbers: Array  # the same memory
+    context: Array
 
 
 def suit_weights_of(head: SuitHead | None) -> SuitWeights:
     if head is None:
-        return SuitWeights(*[as_rows(np.empty((0, SUIT_WIDTH), np.float32))] * len(SuitWeights._fields))
-    matrices = (
-        head.embed.weight.T,
-        head.embed.bias + head.places,
-        head.mix.weight.T,
-        head.context.weight.view(NUM_SUITS, SUIT_WIDTH, -1).mT,
-        head.context.bias.view(NUM_SUITS, SUIT_WIDTH),
-        head.scores.weight,
-    )
-    return SuitWeights(*(as_rows(aligned(matrix.numpy(force=True))) for matrix in matrices))
+        none = as_rows(np.empty((0, SUIT_WIDTH), np.float32))
+        return SuitWeights(none, none, none, none, fixed_tiles(np.empty((0, 2, SUIT_WIDTH)), 1))
+    matrices = head.embed.weight.T, head.embed.bias + head.places, head.mix.weight.T, head.scores.weight
+    embed, embed_bias, mix, scores = (as_rows(aligned(matrix.numpy(force=True))) for matrix in matrices)
+    context = np.c_[head.context.weight.numpy(force=True), head.context.bias.numpy(force=True)]
+    tiles = context.reshape(NUM_SUITS, SUIT_WIDTH, -1).swapaxes(1, 2)
+    return SuitWeights(embed, embed_bias, mix, scores, fixed_tiles(tiles, head.context.in_features))
 
 
 def new_suit_units() -> SuitUnits:
     numbers = aligned(np.empty(SUIT_WIDTH, np.float32))
-    return SuitUnits(as_rows(numbers), numbers)
+    return SuitUnits(as_rows(numbers), numbers, as_rows(aligned(np.empty(SUIT_WIDTH, np.int32))))
 
 
 @compiled
 def add_suit_scores(
-    weights: SuitWeights, units: SuitUnits, features: Array, hidden: Array, scorers: Array, logits: Array
+    weights: SuitWeights, units: SuitUnits, features: Array, hidden: Normalized, scorers: Array, logits: Array
 ) -> None:
     filled = -1
     for choice in range(len(logits) if len(weights.scores) else 0):
@@ -68,21 +66,18 @@ def add_suit_scores(
 
 
 @compiled
-def _fill_units(weights: SuitWeights, units: SuitUnits, features: Array, hidden: Array, place: int) -> None:
+def _fill_units(
+    weights: SuitWeights, units: SuitUnits, features: Array, hidden: Normalized, place: int
+) -> None:
     total = load(weights.embed_bias, place)
     for index in range(len(weights.embed)):
         total = add_scaled(total, features[SUIT_FEATURES[place, index]], load(weights.embed, index))
-    _activate(units, total)
-    total, width = load(weights.context_bias, place), len(weights.context) // NUM_SUITS
-    for unit in range(SUIT_WIDTH):
-        total = add_scaled(total, units.numbers[unit], load(weights.mix, unit))
-    for unit in range(width):
-        total = add_scaled(total, hidden[unit], load(weights.context, place * width + unit))
-    _activate(units, total)
-
-
-@compiled
-def _activate(units: SuitUnits, total: Vector) -> None:
     store(units.row, 0, total)
+    multiply(weights.context, place, hidden, units.context)
+    total = add_scaled(total, -1, total)  # zeros
     for unit in range(SUIT_WIDTH):
-        units.numbers[unit] = max(units.numbers[unit], _ZERO)
+        total = add_scaled(total, max(units.numbers[unit], _ZERO), load(weights.mix, unit))
+    store(units.row, 0, total)
+    context, worth = units.context[0].numbers, weights.context.units[place]
+    for unit in range(SUIT_WIDTH):
+        units.numbers[unit] = max(units.numbers[unit] + np.float32(context[unit]) * worth, _ZERO)

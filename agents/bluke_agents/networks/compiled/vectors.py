@@ -4,7 +4,7 @@ Numba compiles once for each type, so the rows are viewed as records whose type 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from bluke_env.engine.jit import native
+from bluke_env.engine.jit import cpu_has, native
 from bluke_env.engine.state import Array
 
 LANES = 16  # a row's width is a multiple of this
@@ -23,7 +23,8 @@ Index = int | np.uint64
 
 # A vector is an array of parts, since LLVM breaks one of an odd length into single numbers.
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_PARTS = {types.float32: _FLOATS, types.int16: ir.VectorType(ir.IntType(16), LANES)}
+_SHORTS, _PAIRS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (16, 32))
+_PARTS = {types.float32: _FLOATS, types.int16: _SHORTS, types.int32: _PAIRS}
 _FUSED = ("contract",)
 _CACHE_LINE = 64
 
@@ -42,7 +43,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def as_rows(matrix: Array) -> Array:
-    """The same memory as a contiguous matrix of float32 or int16, for `load` and `store`."""
+    """The same memory as a contiguous matrix of float32, int16 or int32, for `load` and `store`."""
     return matrix.view(_row_type(matrix.dtype, matrix.shape[-1])).reshape(-1)
 
 
@@ -96,15 +97,52 @@ def _add_whole(_context: Any, total: Any, vector: Any) -> Any:
     return vector(total, vector), generate
 
 
+def _lanes(builder: Any, left: Any, right: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
+
+
+def _in_every_lane(builder: Any, kind: Any, number: Any) -> Any:
+    first = builder.insert_element(kind(None), number, ir.IntType(32)(0))
+    return _lanes(builder, first, first, [0] * LANES)
+
+
 def _add_scaled(_context: Any, total: Any, _factor: Any, vector: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_FLOATS(None), args[1], ir.IntType(32)(0))
-        factors = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        factors = _in_every_lane(builder, _FLOATS, args[1])
         pairs = zip(*(cgutils.unpack_tuple(builder, each) for each in args[::2]), strict=True)
         sums = [builder.fadd(a, builder.fmul(factors, b, flags=_FUSED), flags=_FUSED) for a, b in pairs]
         return cgutils.pack_array(builder, sums)
 
     return vector(total, types.float32, vector), generate
+
+
+def _add_pair_products(_context: Any, total: Any, _pair: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        pairs = _in_every_lane(builder, _PAIRS, args[1])
+        parts = zip(*(cgutils.unpack_tuple(builder, each) for each in args[::2]), strict=True)
+        return cgutils.pack_array(
+            builder, [builder.add(a, _pair_products(builder, pairs, b)) for a, b in parts]
+        )
+
+    return vector(total, types.int32, vector), generate
+
+
+def _pair_products(builder: Any, left: Any, right: Any) -> Any:
+    """Each lane holds two int16. Gives the product of the first ones plus that of the second."""
+    if not cpu_has("avx2"):
+        shift = _PAIRS([16] * LANES)
+        seconds = [builder.ashr(each, shift) for each in (left, right)]
+        firsts = [builder.ashr(builder.shl(each, shift), shift) for each in (left, right)]
+        return builder.add(builder.mul(*firsts), builder.mul(*seconds))
+    kind = ir.FunctionType(ir.VectorType(ir.IntType(32), LANES // 2), [_SHORTS, _SHORTS])
+    multiply = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.wd")
+    halves = [
+        builder.call(
+            multiply, [builder.bitcast(_lanes(builder, each, each, half), _SHORTS) for each in (left, right)]
+        )
+        for half in (range(LANES // 2), range(LANES // 2, LANES))
+    ]
+    return _lanes(builder, halves[0], halves[1], range(LANES))
 
 
 def _dot(_context: Any, left: Any, right: Any) -> Any:
@@ -133,6 +171,11 @@ def _store_plainly(rows: Array, index: Index, vector: Vector) -> None:
     rows[index].numbers[:] = vector
 
 
+def _add_pair_products_plainly(total: Vector, pair: int, vector: Vector) -> Vector:
+    factors = np.array([pair], np.int32).view(np.int16)
+    return total + vector.view(np.int16).reshape(-1, 2).astype(np.int32) @ factors
+
+
 def _nonzero_lanes_plainly(row: Array, start: int) -> int:
     return sum(1 << lane for lane in range(LANES) if row[start + lane])
 
@@ -142,6 +185,9 @@ store: Callable[[Array, Index, Vector], None] = native(intrinsic(_store), _store
 add_whole: Callable[[Vector, Vector], Vector] = native(intrinsic(_add_whole), np.add)  # of int16
 add_scaled: Callable[[Vector, float, Vector], Vector] = native(
     intrinsic(_add_scaled), lambda total, factor, vector: total + factor * vector
+)
+add_pair_products: Callable[[Vector, int, Vector], Vector] = native(
+    intrinsic(_add_pair_products), _add_pair_products_plainly
 )
 dot: Callable[[Vector, Vector], float] = native(intrinsic(_dot), np.dot)
 nonzero_lanes: Callable[[Array, int], int] = native(intrinsic(_nonzero_lanes), _nonzero_lanes_plainly)

@@ -1,6 +1,7 @@
 """The web application: its guards, errors, routes and static files."""
 
 import contextlib
+import mimetypes
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -17,9 +18,14 @@ from bluke_agents.play.web.store import Store
 from bluke_agents.play.web.uploads import Uploads
 from bluke_env import BlukeError
 
+# The system's own table may be wrong, as on Windows, and a browser then refuses the files.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
+
 
 def create_app(opponents: Sequence[str], adviser: str, folder: Path, hosts: Sequence[str] = ()) -> FastAPI:
     roster, uploads = Roster(opponents, adviser), Uploads()
+    for ending, kind in _TYPES.items():
+        mimetypes.add_type(kind, ending)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

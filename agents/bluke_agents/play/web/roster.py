@@ -17,9 +17,11 @@ _STRENGTHS = {
     "ppo": "Strong: a network that learnt by playing itself.",
     "ppo-v0": "Fairly strong: the first version of the network.",
     "ppo-v1": "Strong: the second version of the network.",
+    "ppo-v2": "Strong: the third version of the network.",
     "expert": "Strongest, and slower: the network with a search.",
     "expert-v0": "Strong, and slower: the first network with a search.",
     "expert-v1": "Very strong, and slower: the second network with a search.",
+    "expert-v2": "Very strong, and slower: the third network with a search.",
 }
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from fastapi import HTTPException
 
 from bluke_agents.play.sitting import Sitting
-from bluke_env.files import check_writable
+from bluke_env.disk import check_writable
+from bluke_env.record.format import RECORDS
 
 MAX_OPEN_TABLES = 200
 
@@ -19,7 +20,7 @@ class Store:
         self._open, self._finished = folder / "open", folder / "finished"
         for each in (self._open, self._finished):
             each.mkdir(parents=True, exist_ok=True)
-            check_writable(each / "table")
+            check_writable(each / "table", RECORDS)
 
     def new_id(self) -> str:
         if len(_newest_first(self._open)) >= MAX_OPEN_TABLES:

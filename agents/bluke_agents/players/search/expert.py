@@ -25,7 +25,6 @@ MAX_WORLDS = 20_000
 
 _CANDIDATES = 4
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
-_USUAL_WORLDS = {2: 224, 3: 160, 4: 128}  # by players: these take about equally long
 
 
 class ExpertAgent(Player):
@@ -33,9 +32,10 @@ class ExpertAgent(Player):
 
     is_slow = is_costly = True
     _outlook = Outlook(temperature=1.0, least_fit=0.2, trust_in_belief=0.5)
-    # The standard errors by which a move must beat the network's own. Bids are not searched: their worth
-    # rests on how the others play the whole hand.
-    _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
+    # The standard errors by which a move must beat the network's own, in each phase that is searched.
+    # A bid's bar is higher, since its worth rests on how the others play the whole hand.
+    _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
+    _usual_worlds: ClassVar[dict[int, int]] = {2: 128, 3: 96, 4: 80}  # by players: these take equally long
 
     def __init__(
         self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo", goal: str = "win"
@@ -46,7 +46,7 @@ class ExpertAgent(Player):
         if (compiled := self._policy.compiled_network()) is None:
             raise BlukeError("expert searches only with the built-in network on the slots encoder")
         self._compiled, self.weights_file = compiled, self._policy.weights_file
-        self.network, self.sees_scores = self._policy.network, self._policy.sees_scores
+        self.network, self.scores_from = self._policy.network, self._policy.scores_from
 
     def compiled_network(self) -> CompiledNetwork:
         return self._compiled
@@ -67,18 +67,30 @@ class ExpertAgent(Player):
         return actions
 
     def _search(self, positions: TableArray) -> int:
-        network, plays_to_win = self.network, self.sees_scores
-        decisions = Decisions.at(positions, ONLY_ROW, network.encoder, plays_to_win)
+        network, plays_to_win = self.network, bool(positions["num_hands"][0] >= self.scores_from)
+        decisions = Decisions.at(positions, ONLY_ROW, network.encoder, self.scores_from)
         outputs = network(decisions)
         candidates = _candidates(positions, decisions.actions[0].numpy(), outputs.log_policy[0].exp().numpy())
         bar = self._bars.get(int(positions["phase"][0]))
         if len(candidates) == 1 or bar is None:
             return candidates[0]
         adviser, belief = self._compiled.adviser(), network.belief(outputs.features)[0].sigmoid().numpy()
-        race = Race(candidates, bar, self.worlds or _USUAL_WORLDS[int(positions["players"][0])])
+        race = Race(candidates, bar, self.worlds or self._usual_worlds[int(positions["players"][0])])
         chain = start_chain(positions, belief, adviser, self._outlook)
         run_races([race], NetworkSimulator(chain, adviser, adviser, plays_to_win))
         return race.action
+
+
+class SecondExpertAgent(ExpertAgent):
+    """`expert-v1`."""
+
+    _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
+    _usual_worlds: ClassVar[dict[int, int]] = {2: 224, 3: 160, 4: 128}
+
+    def __init__(
+        self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo-v1", goal: str = "win"
+    ) -> None:
+        super().__init__(seed, worlds, weights, goal)
 
 
 class FirstExpertAgent(ExpertAgent):

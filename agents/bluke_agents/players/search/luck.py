@@ -40,7 +40,7 @@ def luck_against(opponent: Player) -> Callable[[TableArray, Array, int], float] 
 
 def _luck_in_hand(network: CompiledNetwork, dealt: TableArray, moves: Array, seat: int) -> float:
     adviser, table, deals, luck = network.adviser(), dealt.copy(), new_deal_counts(), 0.0
-    if network.sees_scores and dealt["scores"].any():
+    if dealt["num_hands"][0] >= network.scores_from and dealt["scores"].any():
         luck = _luck_of_scores(dealt, seat, adviser, np.empty(1, TABLE))
     moves = moves.astype(np.int64)
     while (departure := _to_departure(table, moves, seat, adviser, deals))[0] < len(moves):

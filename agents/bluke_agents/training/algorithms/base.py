@@ -29,7 +29,7 @@ class Setup:
 
 
 class Algorithm(ABC):
-    """Write `update`. Modules and optimizers that you keep as attributes are saved and restored for you.
+    """Write `update`. What you keep in attributes is saved and restored for you.
 
     While it runs, the global generators of torch, NumPy and `random` are seeded from the run's seed, the
     rank and the update.
@@ -78,11 +78,11 @@ class Algorithm(ABC):
         return NetworkAgent(weights=self.network)
 
     def state(self) -> dict[str, Any]:
-        """Whatever else this rank needs to resume exactly, in tensors, numbers, lists and dicts."""
+        """What this rank needs to resume exactly and no attribute saves, such as a library's object."""
         return {}
 
     def load_state(self, state: dict[str, Any]) -> None:  # noqa: B027 (most algorithms have none)
-        """Take up what `state` returned. Its tensors are on the CPU."""
+        """Take up what `state` returned."""
 
     def train_forecast(self, batch: Batch, progress: float) -> Figures:
         """The trainer calls this after an update that left out `side_losses`."""

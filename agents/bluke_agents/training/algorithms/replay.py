@@ -9,6 +9,7 @@ from torch import Tensor
 from bluke_agents.networks.decisions import Decisions
 from bluke_agents.training.batch import LAST, Batch
 from bluke_env import BlukeError
+from bluke_env.engine.state import MAX_HAND_SIZE
 
 _WIDTH = len(Decisions._fields)
 
@@ -51,7 +52,7 @@ class _Memory:
         pairs = np.stack([taken, batch.size - 1 - from_end])[:, taken < self._capacity]
         targets, rows = torch.from_numpy(pairs).to(self._device)
         for kept, column in zip(self._columns, columns, strict=True):
-            kept.index_copy_(0, targets, column.index_select(0, rows))
+            kept[targets] = column.index_select(0, rows)  # MPS has no `index_copy_` before torch 2.8
         self._seen += batch.size
 
     def _room_for(self, column: Tensor) -> Tensor:
@@ -65,6 +66,7 @@ class Replay(_Memory):
     """The latest rows. Their `following` counts the rows of this memory."""
 
     def add(self, batch: Batch) -> None:
+        batch = _hand_by_hand(batch)
         # A decision is older than the one that follows it, so it is also overwritten sooner.
         following = torch.where(
             batch.following == LAST, LAST, (self._seen + batch.following) % self._capacity
@@ -79,3 +81,14 @@ class Reservoir(_Memory):
         numbers = self._numbers(batch)
         drawn = (torch.rand(batch.size, dtype=torch.float64) * (numbers + 1)).long()
         self._put(batch, torch.where(numbers < self._capacity, numbers, drawn))
+
+
+def _hand_by_hand(batch: Batch) -> Batch:
+    """Each seat's decisions together, and the seats shuffled, so that a fair sample is overwritten."""
+    following = batch.following.cpu()
+    last = torch.where(following == LAST, torch.arange(batch.size), following)
+    for _ in range(MAX_HAND_SIZE.bit_length()):
+        last = last[last]
+    order = torch.randperm(batch.size)[last].argsort(stable=True).to(batch.following.device)
+    following = torch.where(batch.following == LAST, LAST, order.argsort()[batch.following])
+    return batch._replace(following=following).take(order)

@@ -65,7 +65,7 @@ class CompiledRollout(Rollout):
 
     def _play(self, finished: TableArray, draws: Draws, rng: np.random.Generator) -> int:
         network, host = self._algorithm.network, self.buffer.host
-        policy = new_policy(weights_of(network), network.sees_scores)
+        policy = new_policy(weights_of(network), network.scores_from)
         tables = np.empty(ROWS_FOR_CRITIC, TABLE)
         features = np.zeros((ROWS_FOR_CRITIC, network.shape.width), np.float32)
         columns = self._rows, host["observations"], host["choices"], host["log_probabilities"]

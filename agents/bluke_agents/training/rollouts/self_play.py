@@ -34,6 +34,7 @@ class SelfPlay:
         is_ordered = not algorithm.is_thread_safe and type(algorithm).explore is not Algorithm.explore
         self._workers = Workers(1) if is_ordered else hardware.workers
         runs_python = league.runs_python or encoder.name not in BUILT_IN_ENCODERS
+        runs_python |= not algorithm.network.traits.is_reentrant
         shares = 1 if runs_python else hardware.shares(config.tables, _LEAST_TABLES)
         engine = Workers(1 if runs_python or hardware.device.type == "cpu" else hardware.threads)
         # Each share begins at the start of the round of player counts.

@@ -68,7 +68,7 @@ class SteppedRollout(Rollout):
         seats, by_slot = self._seats[at], reads_slots(self.env.encoder)
         _note_turns(records, rows, lots, self._rows[at], seats, host["lots"], host["further_tricks"])
         self.env.observe(seats, rows=rows, out=host["observations"])
-        if by_slot and not algorithm.network.sees_scores:
+        if by_slot and algorithm.config.reward != "win":
             host["observations"][:, SCORE_FEATURES] = 0
 
         def describe(share: slice) -> None:

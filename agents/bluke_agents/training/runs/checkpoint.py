@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from bluke_agents.networks.weights import check_versions, load_tensors, tensors_of, versions_of
-from bluke_agents.training.algorithms.base import Algorithm
+from bluke_agents.networks.module_state import load_tensors, tensors_of
+from bluke_agents.networks.probes import check_answers
+from bluke_agents.networks.storable import restored, storable
+from bluke_agents.networks.weights import check_versions, versions_of
 from bluke_agents.training.optimizer import DivergedError, Optimizer
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.rollouts.self_play import SelfPlay
 from bluke_agents.training.runs.folder import CHECKPOINT_FORMAT, Row
 from bluke_agents.training.runs.setup import RunSetup
 from bluke_env import BlukeError
-
-_OPTIMIZERS = Optimizer | torch.optim.Optimizer
 
 
 @dataclass
@@ -29,66 +29,99 @@ class Counters:
     unrated: Row | None = None  # the last row, if its rating was interrupted
 
 
-def equalize(algorithm: Algorithm, ranks: Ranks) -> None:
-    """A user's body or algorithm may have drawn from generators that we do not seed."""
-    for module in _kept(algorithm, nn.Module).values():
-        load_tensors(module, ranks.share(partial(_tensors_on_cpu, module)))
+class Checkpoints:
+    """Of an algorithm that has just been made. Every rank must call each method together.
 
+    The modules and optimizers that it starts with are the same on all ranks. The rest is each rank's own.
+    """
 
-def checkpoint_of(
-    setup: RunSetup, play: SelfPlay, ranks: Ranks, updates: int, counters: Counters
-) -> dict[str, Any]:
-    """Every rank must call this together."""
-    algorithm, modules = play.algorithm, _kept(play.algorithm, nn.Module)
-    if not all(each.isfinite().all() for module in modules.values() for each in module.parameters()):
-        raise DivergedError("training diverged: a weight is NaN or infinite")
-    matches, own_states = zip(*ranks.gather((play.matches(), algorithm.state())), strict=True)
-    state = {
-        "updates": updates,
-        "modules": {name: tensors_of(module) for name, module in modules.items()},
-        "optimizers": {name: each.state_dict() for name, each in _kept(algorithm, _OPTIMIZERS).items()},
-        "algorithm": list(own_states),
-        "snapshots": {number: tensors_of(each) for number, each in play.league.snapshots.items()},
-        "matches": torch.from_numpy(np.stack(matches)),
-    }
-    settings = {"config": setup.config.model_dump(), "file_settings": setup.file_settings}
-    return {"trainer": state, "tally": asdict(counters), **settings, **_versions(setup)}
+    def __init__(self, setup: RunSetup, play: SelfPlay, ranks: Ranks) -> None:
+        self._setup, self._play, self._ranks, self._algorithm = setup, play, ranks, play.algorithm
+        self._module_names = self._named(nn.Module).keys()
+        self._optimizer_names = self._named(Optimizer | torch.optim.Optimizer).keys()
+        # A number that stays as it began is not saved: it may follow a setting that changes on resuming.
+        self._constants = self._named(int | float | str | None)
+        self._own_state()  # which refuses what cannot be saved
 
+    def equalize(self) -> None:
+        """A user's body or algorithm may have drawn from generators that we do not seed."""
+        for module in self._among(self._module_names).values():
+            load_tensors(module, self._ranks.share(partial(_tensors_on_cpu, module)))
 
-def restore(setup: RunSetup, play: SelfPlay, ranks: Ranks) -> tuple[int, Counters]:
-    """Returns the updates made so far, and the other counters."""
-    assert setup.checkpoint is not None
-    algorithm, state = play.algorithm, setup.checkpoint["trainer"]
-    try:
-        check_versions(setup.checkpoint, _versions(setup))
-        if (
-            _kept(algorithm, nn.Module | _OPTIMIZERS).keys()
-            != state["modules"].keys() | state["optimizers"].keys()
+    def take(self, updates: int, counters: Counters) -> dict[str, Any]:
+        modules, play = self._among(self._module_names), self._play
+        if not all(each.isfinite().all() for module in modules.values() for each in module.parameters()):
+            raise DivergedError("training diverged: a weight is NaN or infinite")
+        own = play.matches(), self._own_state(), self._other_attributes()
+        matches, own_states, attributes = zip(*self._ranks.gather(own), strict=True)
+        optimizers = self._among(self._optimizer_names)
+        state = {
+            "updates": updates,
+            "modules": {name: tensors_of(module) for name, module in modules.items()},
+            "answers": self._algorithm.network.answers(),
+            "optimizers": {name: storable(each.state_dict()) for name, each in optimizers.items()},
+            "algorithm": list(own_states),
+            "attributes": list(attributes),
+            "snapshots": {number: tensors_of(each) for number, each in play.league.snapshots.items()},
+            "matches": torch.from_numpy(np.stack(matches)),
+        }
+        settings = {"config": self._setup.config.model_dump(), "file_settings": self._setup.file_settings}
+        return {"trainer": state, "tally": asdict(counters), **settings, **self._versions()}
+
+    def restore(self, checkpoint: dict[str, Any]) -> tuple[int, Counters]:
+        """Returns the updates made so far, and the other counters."""
+        state, snapshots = checkpoint["trainer"], self._play.league.snapshots
+        try:
+            check_versions(checkpoint, self._versions())
+            self._restore_algorithm(state)
+            for number, tensors in state["snapshots"].items():
+                snapshots[number] = copy.deepcopy(self._algorithm.agent().network)
+                load_tensors(snapshots[number], tensors)
+        except BlukeError as error:
+            raise BlukeError(f"{self._setup.folder.checkpoint}: {error}") from None
+        # A rank that the run did not have before keeps its own first matches.
+        if self._ranks.rank < len(state["matches"]):
+            self._play.take_up(state["matches"][self._ranks.rank].numpy())
+        return state["updates"], Counters(**checkpoint["tally"])
+
+    def _restore_algorithm(self, state: dict[str, Any]) -> None:
+        algorithm, network = self._algorithm, self._algorithm.network
+        if (self._module_names, self._optimizer_names) != (
+            state["modules"].keys(),
+            state["optimizers"].keys(),
         ):
             raise BlukeError("the algorithm does not have the networks and optimizers that the run saved")
-        for name, module in _kept(algorithm, nn.Module).items():
+        for name, module in self._among(self._module_names).items():
             load_tensors(module, state["modules"][name])
-        for name, optimizer in _kept(algorithm, _OPTIMIZERS).items():
-            optimizer.load_state_dict(state["optimizers"][name])
-        algorithm.load_state(state["algorithm"][ranks.rank % len(state["algorithm"])])
-        for number, tensors in state["snapshots"].items():
-            play.league.snapshots[number] = copy.deepcopy(algorithm.agent().network)
-            load_tensors(play.league.snapshots[number], tensors)
-    except BlukeError as error:
-        raise BlukeError(f"{setup.folder.checkpoint}: {error}") from None
-    # A rank that the run did not have before keeps its own first matches.
-    if ranks.rank < len(state["matches"]):
-        play.take_up(state["matches"][ranks.rank].numpy())
-    return state["updates"], Counters(**setup.checkpoint["tally"])
+        check_answers(network.body, network.encoder.layout, state.get("answers"))
+        for name, optimizer in self._among(self._optimizer_names).items():
+            optimizer.load_state_dict(restored(state["optimizers"][name], optimizer.state_dict()))
+        rank = self._ranks.rank % len(state["algorithm"])
+        algorithm.load_state(restored(state["algorithm"][rank], like=network))
+        attributes = state["attributes"][rank]
+        vars(algorithm).update(restored(attributes, self._among(attributes), network))
 
+    def _own_state(self) -> Any:
+        return storable(self._algorithm.state(), "the algorithm's state()")
 
-def _versions(setup: RunSetup) -> dict[str, Any]:
-    network = setup.network
-    return versions_of(network.encoder) | network.shape.versions() | {"format_version": CHECKPOINT_FORMAT}
+    def _other_attributes(self) -> Any:
+        others = {
+            name: each
+            for name, each in vars(self._algorithm).items()
+            if name not in self._module_names | self._optimizer_names
+            and not (name in self._constants and self._constants[name] is each)
+        }
+        return storable(others, within=(id(self._algorithm),))
 
+    def _versions(self) -> dict[str, Any]:
+        network = self._setup.network
+        return versions_of(network.encoder) | network.shape.versions() | {"format_version": CHECKPOINT_FORMAT}
 
-def _kept(algorithm: Algorithm, kind: Any) -> dict[str, Any]:
-    return {name: each for name, each in vars(algorithm).items() if isinstance(each, kind)}
+    def _named(self, kind: Any) -> dict[str, Any]:
+        return {name: each for name, each in vars(self._algorithm).items() if isinstance(each, kind)}
+
+    def _among(self, names: Any) -> dict[str, Any]:
+        return {name: each for name, each in vars(self._algorithm).items() if name in names}
 
 
 def _tensors_on_cpu(module: nn.Module) -> dict[str, torch.Tensor]:

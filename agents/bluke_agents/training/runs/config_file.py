@@ -11,6 +11,7 @@ import numpy as np
 import tomli_w
 from pydantic import ValidationError
 
+from bluke_agents.arena.methods import FINGERPRINT
 from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import BlukeError
 from bluke_env.errors import shown, suggestion
@@ -45,6 +46,7 @@ def read_settings(name_or_file: str) -> Settings:
         raise BlukeError(
             f"{path}: its format_version is {shown(version)}, but this release reads 1 and {CONFIG_FORMAT}"
         )
+    settings.pop(FINGERPRINT, None)
     if version == 1:
         settings.pop("relative_bids", None)  # it chose between two bid heads that new runs do not use
     return resolve(str(path), settings).model_dump(include=set(settings))
@@ -106,7 +108,7 @@ def _describe(problem: Any) -> str:
     return f"{key} {message.removeprefix('Input ')}, not {shown(problem['input'])}" if key else message
 
 
-def config_toml(config: TrainConfig, ignored: Iterable[str] = ()) -> str:
-    return tomli_w.dumps(
-        {"format_version": CONFIG_FORMAT} | config.model_dump(exclude=set(ignored), exclude_none=True)
-    )
+def config_toml(config: TrainConfig, ignored: Iterable[str] = (), fingerprint: str | None = None) -> str:
+    """The `fingerprint` of a user's body is no setting. It tells apart two bodies of one name."""
+    about = {"format_version": CONFIG_FORMAT} | ({FINGERPRINT: fingerprint} if fingerprint else {})
+    return tomli_w.dumps(about | config.model_dump(exclude=set(ignored), exclude_none=True))

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bluke_agents.arena.exploitability import BEST_RESPONSE
+from bluke_env.disk import replacing
 from bluke_env.engine.state import Array
-from bluke_env.files import replacing
 
 _PANELS = {"bids_made": "Bids made in training", "mean_bid": "Mean bid", "entropy": "Policy entropy"}
 

@@ -17,10 +17,12 @@ import torch
 from pydantic import TypeAdapter
 
 from bluke_agents.arena.scoresheet import EVALUATION_FORMAT, Evaluation
-from bluke_agents.networks.weights import WEIGHTS_FILE, check_versions
+from bluke_agents.networks.weights import check_versions
+from bluke_agents.outputs import RUN_FILES
 from bluke_env import BlukeError
+from bluke_env.disk import lock_path, partial_path, write_whole, writing_to
 from bluke_env.engine.state import RULES_VERSION
-from bluke_env.files import PathLike, open_text, partial_path, user_path, write_whole, writing_to
+from bluke_env.files import PathLike, open_text, user_path
 
 Row = dict[str, float]
 
@@ -43,14 +45,15 @@ class RunFolder:
         self.path = path = user_path(path)
         if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
             raise BlukeError(f"the name {path} is not UTF-8, which TensorBoard needs: choose another")
-        self.config = path / "config.toml"
-        self.checkpoint = path / "checkpoint.pt"
-        self.weights = path / WEIGHTS_FILE
-        self.best_weights = path / "best.safetensors"
-        self.metrics = path / "metrics.jsonl"
-        self.curve = path / "curve.png"
-        self.evaluation = path / "evaluation.json"
-        self.tensorboard = path / "tensorboard"
+        self.config = path / RUN_FILES["config"]
+        self.checkpoint = path / RUN_FILES["checkpoint"]
+        self.weights = path / RUN_FILES["weights"]
+        self.best_weights = path / RUN_FILES["best_weights"]
+        self.metrics = path / RUN_FILES["metrics"]
+        self.curve = path / RUN_FILES["curve"]
+        self.evaluation = path / RUN_FILES["evaluation"]
+        self.tensorboard = path / RUN_FILES["tensorboard"]
+        self.stopped = path / RUN_FILES["stopped"]
         self._lock = path / ".lock"
 
     def check_unused(self) -> None:
@@ -58,7 +61,7 @@ class RunFolder:
             raise BlukeError(
                 f"{self.path} already holds a run: continue it with --resume, or choose another --out"
             )
-        left_by_a_kill = {self._lock, partial_path(self.checkpoint)}
+        left_by_a_kill = {self._lock, partial_path(self.checkpoint), lock_path(self.checkpoint)}
         if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - left_by_a_kill):
             raise BlukeError(f"{self.path} exists and is not an empty folder: choose another --out")
 
@@ -77,6 +80,17 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+    @contextlib.contextmanager
+    def marking_a_stop(self, writes: bool) -> Iterator[None]:
+        """A launcher such as torchrun hides our exit status, so a file tells a job script of a signal."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            with contextlib.suppress(OSError):
+                if writes:
+                    self.stopped.touch()
+            raise
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         content = io.BytesIO()
@@ -166,12 +180,19 @@ def _from_version_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """In version 2, a setting chose between two bid heads."""
+    """In version 2, a setting chose between two bid heads, and most attributes were not saved."""
     if checkpoint.get("format_version") != 2:
         return checkpoint
     config = _IMPLIED_BY_VERSION_2 | checkpoint["config"]
     bid_head = int(config.pop("relative_bids"))
-    return checkpoint | {"format_version": 3, "config": config, "bid_head": bid_head, "body_version": 0}
+    trainer = checkpoint["trainer"] | {"attributes": [{}] * len(checkpoint["trainer"]["algorithm"])}
+    return checkpoint | {
+        "format_version": 3,
+        "trainer": trainer,
+        "config": config,
+        "bid_head": bid_head,
+        "body_version": 0,
+    }
 
 
 def new_run_path(name: str) -> Path:

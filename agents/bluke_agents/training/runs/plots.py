@@ -14,9 +14,16 @@ from matplotlib.ticker import EngFormatter
 from bluke_agents.arena.markup import csv_text
 from bluke_agents.training.runs.seeds import Curve
 from bluke_env import BlukeError
+from bluke_env.disk import Kind
 from bluke_env.errors import harmless
 
 CURVES_FORMAT = 1
+PLOTS = {
+    ".png": Kind("a plot", r"(?s).PNG.*Matplotlib"),
+    ".svg": Kind("a plot", r"(?s)<\?xml.*Matplotlib"),
+    ".pdf": Kind("a plot", r"%PDF"),
+    ".csv": Kind("a plot's CSV", r"figure\W+group\W+seeds"),
+}
 
 _COLOURS = [f"C{index}" for index in range(10)]
 _STYLES = [{"linestyle": line, "color": colour} for line in ("-", "--", ":") for colour in _COLOURS]

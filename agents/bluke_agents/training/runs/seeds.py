@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bluke_agents.arena.methods import method_labels, span_of
+from bluke_agents.arena.methods import FINGERPRINT, method_labels, settings_beside, span_of
 from bluke_agents.arena.statistics import half_width
 from bluke_agents.notices import warn
 from bluke_agents.training.runs.config_file import Settings, read_settings
@@ -59,7 +59,8 @@ def _read(path: Path, figures: Sequence[str], against: str) -> _Run:
     for file in (folder.config, folder.metrics):
         if not file.is_file():
             raise BlukeError(f"{path} is not the folder of a run that has begun: it has no {file.name}")
-    settings = read_settings(str(folder.config))
+    stored = settings_beside(folder.config) or {}
+    settings = read_settings(str(folder.config)) | {key: stored[key] for key in stored.keys() & {FINGERPRINT}}
     logged: set[str] = set()
     points: dict[str, dict[float, float]] = defaultdict(dict)
     for row in (each for each in folder.read_metrics() if isinstance(each, dict)):

@@ -9,9 +9,10 @@ from typing import Any
 from bluke_agents.arena.exploitability import BEST_RESPONSE, check_solvable
 from bluke_agents.networks.bids import NEWEST_BID_HEAD
 from bluke_agents.networks.body import load_encoder
-from bluke_agents.networks.network import Network, new_network
+from bluke_agents.networks.network import NEVER, Network, new_network
 from bluke_agents.networks.upgrade import upgraded
 from bluke_agents.networks.weights import network_from, read_weights
+from bluke_agents.notices import warn
 from bluke_agents.players.base import Player
 from bluke_agents.players.specs import make_player
 from bluke_agents.training.algorithms.base import Algorithm
@@ -87,7 +88,9 @@ def set_up_run(
         if checkpoint is not None:
             shape = replace(shape, **{key: checkpoint[key] for key in shape.versions()})
         network = new_network(shape, _encoder(config, code), code.get("network"), config.seed)
-    network.sees_scores, network.temperature = config.reward == "win", 0.0
+    # Longer matches teach nothing about a match of one hand, so there the network goes by the margin.
+    network.scores_from = min(len(config.hand_sizes), 2) if config.reward == "win" else NEVER
+    network.temperature = 0.0
 
     ignored = _ignored(config, algorithm)
     if not resumes:
@@ -109,6 +112,11 @@ def _resumed_config(
     saved = TrainConfig().model_dump() | checkpoint["config"]
     edits = {key: value for key, value in in_file.items() if value != checkpoint["file_settings"].get(key)}
     config = resolve(_GIVEN, saved, edits, given)
+    if config.network is not None and checkpoint["trainer"].get("answers") is not None:
+        # Its answers will show whether it is the same network, under any name.
+        if _essence("network", config.network) != _essence("network", saved["network"]):
+            warn(f"{folder.path} was begun with the network {saved['network']}, not {config.network}")
+        config = config.model_copy(update={"network": saved["network"]})
     for key, value in config.model_dump(exclude=_MAY_CHANGE_ON_RESUME).items():
         if _essence(key, value) != _essence(key, saved[key]):
             raise BlukeError(
@@ -120,7 +128,7 @@ def _resumed_config(
 
 def _essence(key: str, value: Any) -> Any:
     """Code may move between modules, as from a script to a library."""
-    return value.rpartition(":")[2] if key in ("network", "algorithm") and value else value
+    return value.partition("(")[0].rpartition(":")[2] if key in ("network", "algorithm") and value else value
 
 
 def _initial_network(init: str, chosen: Settings, config: TrainConfig, code: _Code, ranks: Ranks) -> Network:

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
+from bluke_agents.networks.body import fingerprint_of
 from bluke_agents.networks.network import Network
 from bluke_agents.networks.weights import save_weights
 from bluke_agents.notices import warn
@@ -15,7 +16,7 @@ from bluke_agents.training.runs.curve import draw_curve
 from bluke_agents.training.runs.folder import Row
 from bluke_agents.training.runs.setup import RunSetup
 from bluke_env import BlukeError
-from bluke_env.files import write_whole, writing_to
+from bluke_env.disk import write_whole, writing_to
 
 
 class RunWriter:
@@ -37,6 +38,7 @@ class RunWriter:
         with self._folder.held():
             if self._setup.checkpoint is not None:
                 self._folder.drop_metrics_after(last_kept)
+            self._folder.stopped.unlink(missing_ok=True)
             if goes_on:
                 self._folder.evaluation.unlink(missing_ok=True)
             try:
@@ -76,10 +78,13 @@ class RunWriter:
                 self._board.add_scalar(name, value, step)
 
     def save(self, checkpoint: dict[str, Any], network: Network, position: Row, may_fail: bool) -> None:
+        fingerprint = network.body_name and fingerprint_of(network.body)
         with self._trying() if may_fail else contextlib.nullcontext():
             self._catch_up()  # first, since the checkpoint takes these as written
             self._folder.save_checkpoint(checkpoint)
-            write_whole(self._folder.config, config_toml(self._setup.config, self._setup.ignored))
+            write_whole(
+                self._folder.config, config_toml(self._setup.config, self._setup.ignored, fingerprint)
+            )
             save_weights(network, self._folder.weights, self._provenance(position))
             self._warned.clear()
 
