@@ -15,6 +15,8 @@ from bluke_env.record import Record, read_records, write_records
 from bluke_env.rules import Rules
 from bluke_env.text.description import describe
 from bluke_env.text.notation import action_name
+from bluke_env.text.prompts import prompt_for
+from bluke_env.text.replies import read_move
 from bluke_env.text.spellings import parse_action
 from bluke_env.view import PlayerView
 
@@ -41,6 +43,8 @@ __all__ = [
     "openspiel_game",
     "parallel_env",
     "parse_action",
+    "prompt_for",
+    "read_move",
     "read_records",
     "rllib_env",
     "write_records",

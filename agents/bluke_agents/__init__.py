@@ -10,6 +10,7 @@ from bluke_agents.arena.evaluation import Comparison, compare, evaluate
 from bluke_agents.arena.exploitability import exploitability
 from bluke_agents.arena.scoresheet import Difference, Evaluation
 from bluke_agents.arena.tournament import tournament
+from bluke_agents.gym.text import TextEnv
 from bluke_agents.players.base import Agent
 from bluke_agents.players.faults import AgentError
 from bluke_agents.players.models import FunctionAgent, PolicyAgent
@@ -41,6 +42,7 @@ __all__ = [
     "Response",
     "Run",
     "TextAgent",
+    "TextEnv",
     "__version__",
     "batch_actions",
     "benchmark",
@@ -77,6 +79,12 @@ gymnasium.register(
     f"Bluke-v{RULES_VERSION}",
     entry_point="bluke_agents.gym.single:BlukeGymEnv",
     vector_entry_point="bluke_agents.gym.vector:BlukeVectorEnv",
+    order_enforce=False,
+    disable_env_checker=True,
+)
+gymnasium.register(
+    f"BlukeText-v{RULES_VERSION}",
+    entry_point="bluke_agents:TextEnv",
     order_enforce=False,
     disable_env_checker=True,
 )

@@ -2,8 +2,18 @@
 
 from bluke_env.engine.actions import is_bid, is_card
 from bluke_env.engine.cards import LOW_BLUKE
-from bluke_env.text.notation import SUIT_NAMES, action_name
+from bluke_env.errors import IllegalActionError
+from bluke_env.text.notation import SUIT_LETTERS, SUIT_NAMES, SUIT_SYMBOLS, action_name
 from bluke_env.view import PlayerView
+
+
+def checked_move(action: int, view: PlayerView) -> int:
+    """The action if it is legal. The error writes cards as prompts do."""
+    name = action_name(action)
+    if action not in view.legal_actions:
+        cause = why_illegal(view, action).translate(str.maketrans(SUIT_SYMBOLS, SUIT_LETTERS))
+        raise IllegalActionError(f"{name} is not legal: {cause}")
+    return int(action)
 
 
 def why_illegal(view: PlayerView, action: int) -> str:

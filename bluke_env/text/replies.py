@@ -1,48 +1,53 @@
-"""Finding the move in a language model's reply."""
+"""Reading a language model's reply. No pattern looks far ahead, so the time is in proportion to it."""
 
 import re
 
-from bluke_env.engine.actions import is_bid
-from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.text.spellings import action_spelled, actions_mentioned
-from bluke_env.view import PlayerView
+from bluke_env.errors import BlukeError
+from bluke_env.text.refusals import checked_move
+from bluke_env.text.spellings import action_spelled
+from bluke_env.view import PlayerView, checked_view
 
-_MARKER = re.compile(r"\b(?:move|answer|action)\W{0,3}(?::|=|\bis\b)", re.IGNORECASE)
-_DECLARATION = re.compile(
-    r"\bI(?:['’]ll|['’]d| will| shall| would)?(?: play| lead| choose| pick)?(?: the| to)?[\W_]*$",
-    re.IGNORECASE,
+MAX_REPLY = 10_000_000
+
+_TAG = r"(?:\w{1,9}:)?(?:think|thinking|thoughts?|reasoning|scratchpad|analysis|reflection)"
+_OPENS = re.compile(rf"(?i)<{_TAG}[> ]|[\[◁]think[\]▷]|<\|begin_of_thought|<\|channel\|>analysis")
+_CLOSES = re.compile(rf"(?i)</{_TAG}>|[\[◁]/think[\]▷]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>")
+_MARKUP = re.compile(r"[*_`$#\r]|\\(?:text|math)\w{0,4}\{([^{}]{0,40})\}|<\|\w{1,20}\|>|</s>")
+_ANSWER = re.compile(
+    r"""(?imx) (?: (?:^|[.!?]\s|>) [^\w\n]{0,12} (?:(?:so|therefore|my|the|final|chosen)\W{1,4}){0,4}
+            (?:move|answer|action) \ {0,4} (?:[:：=]|is\b:?|$)  # a label that begins a sentence
+        | (?P<json> ["'] (?:final\ )? (?:move|answer|action|card|bid) ["'] \ ?: )
+        | \\boxed\{ | <(?:final\ )?(?:move|answer|action)> )
+    (?= [\s"'<(\[{]{0,40}+ (?P<move> (?:\d\.\ )?+ .{0,60}? )  # "1. " begins a list, and is no bid
+        (?: $ | [<"}(] | ,\ ?["'] | (?:\.\ |;|—|\ [-–]\ )(?!\ ?\d\b) | \ (?:because|since)\b ))"""
 )
+# What follows an answer is never played, but it may take the answer back, or offer another.
+_DOUBT = re.compile(
+    r"""(?ix) \A\W{0,4} (?:or|if|unless|not?|is|was|would)\b | \bno\s?[,.!—] | \b(?:wait|actually|hm+|maybe
+    |perhaps|oops|sorry|correction|mistake|wrong|illegal|kidding|reconsider|ignore|disregard|i\ meant?
+    |my\ mind|on\ second|(?:scratch|make|change)\ (?:that|it\ to)|instead(?!\ of)|rather(?!\ than))\b"""
+)
+_ASIDE = re.compile(r"(?i)\b(?:reason|explanation|rationale)\w*\W?:.*|\b(?:keep|sav)\w* (?:the |my )?\S+")
+_MENTION = re.compile(r"(?i)\b\w+ (?:of [a-z]+|bluke)|\bbid\W+\w+|[♣♦♥♠]?\b(?!(?-i:[Aa]s))\w{1,3}\b[♣♦♥♠]?")
 
 
-def move_in(text: str, view: PlayerView) -> int | None:
-    """The move that a reply settles on, legal or not.
-
-    That is the one after its last "Move:", or else its last "I play ...", or else the last legal one named.
-    """
-    for marker in reversed(list(_MARKER.finditer(text))):
-        line = text[marker.end() :].lstrip(" \t\r\n*_`").partition("\n")[0]
-        if (alone := _lone_move(line, view)) is not None:
-            return alone
-        if named := _moves_named(line, view):
-            return named[0][1]
-    if (alone := _lone_move(text.strip().rpartition("\n")[2], view)) is not None:
-        return alone
-    named = _moves_named(text, view)
-    declared = [move for start, move in named if _DECLARATION.search(text[max(start - 40, 0) : start])]
-    moves = [move for _, move in named]
-    likeliest = declared or [move for move in moves if move in view.legal_actions] or moves
-    return likeliest[-1] if likeliest else None
-
-
-def _lone_move(text: str, view: PlayerView) -> int | None:
-    named = action_spelled(text)
-    return action_spelled(f"bid {text}") if named is None and view.phase == "bid" else named
-
-
-def _moves_named(text: str, view: PlayerView) -> list[tuple[int, int]]:
-    """Each move of the kind that is due, with its place in the text."""
-    return [(start, move) for start, move in actions_mentioned(text) if _phase_of(move) == view.phase]
-
-
-def _phase_of(move: int) -> str:
-    return "play" if move < NUM_CARDS else "bid" if is_bid(move) else "cut"
+def read_move(reply: str, view: PlayerView) -> int:
+    """The legal action that a reply answers with. A `BlukeError` says why not, in words for the model."""
+    view = checked_view(view)
+    if not isinstance(reply, str) or len(reply) > MAX_REPLY:
+        raise BlukeError(f"a reply must be a string of at most {MAX_REPLY:,} characters")
+    *thoughts, text = _CLOSES.split(reply)
+    if _OPENS.search(text) or len(_OPENS.findall(reply)) > len(thoughts):
+        raise BlukeError("the reply ended while it was still thinking")
+    text = _MARKUP.sub(r" \1", text)
+    answers = [*_ANSWER.finditer(text)]
+    said = [each["move"] for each in answers] or [text]
+    moves = {each: action_spelled(each, bare_bids=view.phase == "bid") for each in set(said)}
+    if (move := moves[said[-1]]) is None or "?" in said[-1]:
+        raise BlukeError("the answer is not one move" if answers else 'the reply has no line "Move: "')
+    end = answers[-1].end("move") if answers else len(text)
+    after = text[max(end, text.rfind("}")) if answers and answers[-1]["json"] else end :]
+    mentioned = {*map(action_spelled, {*_MENTION.findall(_ASIDE.sub("", after))})} & {*view.legal_actions}
+    if {*moves.values(), *mentioned} - {move, None} or _DOUBT.search(after):
+        raise BlukeError("the reply must give just one answer, and end with it")
+    return checked_move(move, view)

@@ -17,19 +17,8 @@ _TO_LETTERS = str.maketrans(dict(zip(_SYMBOLS, [f" {each} " for each in SUIT_LET
 
 # Markup, quotes and brackets, the emoji selector that phones append to a suit, and any dash but a minus.
 _GAPS = re.compile(r"""(?:[\s*_`'"‘’“”«»()\[\]{}<>:=\ufe0e\ufe0f]|-(?!\d))+""")
-_PREAMBLE = re.compile(r"(?:(?:move|answer|action) )?(?:i )?(?:(?:play|lead) )?(?:the )?")
-
-_MENTION = re.compile(
-    rf"""(?<![^\W_])(?:
-        cut | tap | [LH]B | (?:low|high)[ -]bluke
-        | bid (?: [\W_]{{0,4}} (?:of\ )? \d+ | \ (?:of\ )? (?:{"|".join(_NUMBERS)}) )
-        # "as", "ah" and "ad" are words too, so within a sentence an ace takes capitals.
-        | (?:10|[2-9TJQK]) [CDHS] | (?-i:A[CDHS])
-        | (?:10|[2-9TJQKA]) \ ?[{_SYMBOLS}] | [{_SYMBOLS}] [\ufe0e\ufe0f]? (?:10|[2-9TJQKA])
-        | (?:10|[2-9JQK]|(?-i:A)|{"|".join(_RANK_WORDS)}) \ of\ (?:{"|".join(SUIT_NAMES)})
-    )(?![^\W_])""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_PREAMBLE = re.compile(r"(?:(?:move|answer|action) )?(?:i (?:ll |will )?)?(?:play |lead |choose )?(?:the )?")
+_LONGEST = 200  # of a spelling; normalizing a long run of accents takes quadratic time
 
 
 def _spellings() -> Iterator[tuple[str, int]]:
@@ -64,17 +53,11 @@ def parse_action(text: str) -> int:
     return action
 
 
-def action_spelled(text: str) -> int | None:
-    """The one move that the whole text names, if it does."""
+def action_spelled(text: str, bare_bids: bool = False) -> int | None:
+    """The one move that the whole text names, if it does. With `bare_bids`, a number is a bid."""
+    if len(text.strip()) > _LONGEST:
+        return None
     plain = unicodedata.normalize("NFKC", text).translate(_TO_LETTERS).lower()
-    words = _GAPS.sub(" ", plain).strip(" .,;!?。")
-    return _ACTIONS.get(_PREAMBLE.sub("", words, count=1))
-
-
-def actions_mentioned(text: str) -> list[tuple[int, int]]:
-    """Each move that a longer text names, after its place in the text."""
-    found = (
-        (each.start(), action_spelled(re.sub(r"(?i)(?<=bid)[\W_]+", " ", each[0])))
-        for each in _MENTION.finditer(text)
-    )
-    return [(start, action) for start, action in found if action is not None]
+    words = _PREAMBLE.sub("", _GAPS.sub(" ", plain).strip(" .,;!?。"), count=1)
+    is_number = bare_bids and not plain.lstrip().startswith(".")
+    return _ACTIONS.get(words, _ACTIONS.get(f"bid {words}") if is_number else None)

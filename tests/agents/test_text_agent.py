@@ -5,13 +5,12 @@ from pathlib import Path
 import pytest
 
 from bluke_agents import AgentError, TextAgent, evaluate
-from bluke_env import BlukeError, Game, Rules, action_name, describe, parse_action
+from bluke_env import BlukeError, Game, Rules, action_name, describe, parse_action, prompt_for
+from bluke_env.text.prompts import PROMPT_VERSION
 from helpers import EVERY_VARIANT, play, positions, random_game, stacked
 
 HANDS = ["AS 10H 3H HB", "2C 4H 5C 6C"]
-BIDDING = stacked(HANDS, "2D").view(0)
 LEADING = play(stacked(HANDS, "2D"), "bid 1, bid 2").view(0)
-CUTTING = stacked(HANDS, "2D", cut=True).view(0)
 
 
 def scripted(*replies, **options):
@@ -46,37 +45,27 @@ def test_a_description_names_just_the_cards_that_the_seat_has_seen(rules):
             assert set(named) == set(map(action_name, seen))
 
 
-@pytest.mark.parametrize(
-    ("view", "reply", "move"),
-    [
-        (LEADING, " as\n", "AS"),
-        (LEADING, "HB is safe, as is AS.\n**Move:** `10h`\nThat saves 3H.", "10H"),
-        (LEADING, '{"move": "3H", "instead_of": "AS"}', "3H"),
-        (LEADING, "I'll play the ace of spades, and keep HB.", "AS"),
-        (LEADING, "Not AS. 10♥ is best, as it may draw out KH.", "10H"),
-        (LEADING, "The High Bluke!", "HB"),
-        (LEADING, "I lead ♥10 and keep ♠A.", "10H"),
-        (BIDDING, "I will bid two, as AS is safe.", "bid 2"),
-        (BIDDING, "With 4 cards and 2 sure tricks:\n3", "bid 3"),
-        (BIDDING, "I bid **2**, since to bid 4 with AS is rash.", "bid 2"),
-        (BIDDING, "One could bid 1. Final answer: 2.", "bid 2"),
-        (CUTTING, "I will cut rather than tap.", "cut"),
-    ],
-)
-def test_the_move_is_found_in_a_longer_reply(view, reply, move):
-    agent, prompts = scripted(reply)
-    assert agent.act(view) == parse_action(move)
-    assert describe(view) in prompts[0]
-    assert agent.slips == {"retries": 0, "fallbacks": 0}
+def test_it_sends_the_prompt_and_plays_the_answer():
+    agent, prompts = scripted("AS can wait.\nMove: 10H")
+    assert agent.act(LEADING) == parse_action("10H")
+    assert prompts == [prompt_for(LEADING)]
+    assert (agent.slips, agent.prompts_answered) == ({"retries": 0, "fallbacks": 0}, 1)
+
+
+def test_a_reader_of_your_own_is_held_to_the_rules():
+    agent, prompts = scripted("?", "SK", "H01", read=lambda reply, view: parse_action(reply[::-1]))
+    assert agent.act(LEADING) == parse_action("10H")
+    assert "'?' is not a card" in prompts[1]
+    assert "KS is not in the hand" in prompts[2]
 
 
 def test_it_asks_again_with_the_cause_and_then_plays_a_legal_move():
-    agent, prompts = scripted("I play KS, not AS.", None, "Move: 10H", "", "", "")
+    agent, prompts = scripted("Move: KS", None, "Move: 10H", "", "", "")
     assert agent.act(LEADING) == parse_action("10H")
     assert "KS is not in the hand" in prompts[1]
-    assert "none of the legal moves" in prompts[2]
+    assert 'has no line "Move: "' in prompts[2]
     assert agent.act(LEADING) in LEADING.legal_actions
-    assert all(describe(LEADING) in prompt for prompt in prompts)
+    assert all(prompt.startswith(prompt_for(LEADING)) for prompt in prompts)
     assert (len(prompts), agent.slips) == (6, {"retries": 4, "fallbacks": 1})
 
 
@@ -87,8 +76,20 @@ def test_it_is_not_asked_about_forced_moves():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(BlukeError, match="retries"):
-        TextAgent(str, retries=-1)
+    bad = {
+        "retries": -1,
+        "concurrency": 0,
+        "batched": "no",
+        "read": None,
+        "name": 3,
+        "pauses": [float("nan")],
+    }
+    for key, value in bad.items():
+        with pytest.raises(BlukeError, match=f"{key} must"):
+            TextAgent(str, **{key: value})
+    for ask in (lambda prompts: prompts[1:], lambda prompts: "." * len(prompts)):
+        with pytest.raises(AgentError, match="must return a list of 8"):
+            evaluate(TextAgent(ask, batched=True), deals=2)
     with pytest.raises(BlukeError, match="ask must be a function"):
         TextAgent("a model")
     with pytest.raises(AgentError, match="as a string, not int"):
@@ -107,6 +108,11 @@ def test_an_evaluation_counts_each_sides_slips_in_that_evaluation():
         result = evaluate(agent, agent, deals=10, num_players=3, hand_sizes=[2])
         assert (result.retries, result.fallbacks) == (60, 30)
         assert (result.against_retries, result.against_fallbacks) == (120, 60)
+        # Three calls for each bid, and one for the first card unless it is forced.
+        assert 90 + 10 <= result.calls <= 90 + 30
+        assert result.against_calls == 2 * result.calls
+        assert result.prompt_version == PROMPT_VERSION
+    assert evaluate("random", deals=2, hand_sizes=[2]).prompt_version is None
 
 
 def test_the_commands_report_slips(bluke):
@@ -114,10 +120,14 @@ def test_the_commands_report_slips(bluke):
     evaluation = ["evaluate", "guests:mute", "--against", "random", *game]
     result = json.loads(bluke(*evaluation, "--json").out)
     assert result["retries"] == result["fallbacks"] >= 6
-    assert f"Retries of guests:mute: {result['retries']}. Fallback moves: " in bluke(*evaluation).out
+    assert (result["calls"], result["prompt_version"]) == (2 * result["retries"], PROMPT_VERSION)
+    printed = bluke(*evaluation).out
+    assert f"Retries of guests:mute: {result['retries']}. Fallback moves: " in printed
+    assert f"Calls of guests:mute: {result['calls']}, with version {PROMPT_VERSION} of" in printed
 
     tournament = ["tournament", "guests:mute", "random", *game, "--workers", 1]
     summary = json.loads(bluke(*tournament, "--json").out)
     assert summary["retries"] == summary["fallbacks"] == {"guests:mute": result["retries"], "random": 0}
+    assert (summary["calls"]["guests:mute"], summary["prompt_version"]) == (result["calls"], PROMPT_VERSION)
     for text in (bluke(*tournament, "--html", "report.html").out, Path("report.html").read_text("utf-8")):
         assert re.findall(r"Retries of (\S+): (\d+)", text) == [("guests:mute", str(result["retries"]))]

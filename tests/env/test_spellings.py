@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bluke_env import BlukeError, action_name, parse_action
-from bluke_env.text.spellings import actions_mentioned
 from properties import seeded
 
 ACTIONS = st.integers(0, 68)
@@ -53,8 +52,7 @@ def test_names_round_trip_in_any_case_and_wrapping(action, symbols, case, inner,
 
 @seeded
 @given(ACTIONS, ACTIONS, st.booleans(), st.sampled_from([" ", ", ", " or ", "/", "\n"]))
-def test_two_names_are_two_mentions_and_no_move(first, second, symbols, joint):
+def test_two_names_are_no_move(first, second, symbols, joint):
     text = joint.join(action_name(each, symbols=symbols) for each in (first, second))
-    assert [action for _, action in actions_mentioned(text)] == [first, second]
     with pytest.raises(BlukeError):
         parse_action(text)

@@ -17,7 +17,7 @@ from bluke_agents.arena.runner import Progress, no_progress
 from bluke_agents.arena.scoresheet import STORED_KEYS
 from bluke_agents.arena.statistics import Entry
 from bluke_agents.interrupts import keeping_partial
-from bluke_agents.players.base import SLIPS
+from bluke_agents.players.base import COUNTS
 from bluke_agents.players.specs import (
     AgentSpec,
     files_of,
@@ -133,7 +133,7 @@ def _solve(agent: AgentSpec, task: Task, workers: int | None, progress: Progress
     gain = exploitability(
         agent, task.rules, lambda: progress(next(cards) / len(task.rules.deck), ""), threads=workers
     )
-    keys = dict.fromkeys(STORED_KEYS) | {side + kind: 0 for side in ("", "against_") for kind in SLIPS}
+    keys = dict.fromkeys(STORED_KEYS) | {side + kind: 0 for side in ("", "against_") for kind in COUNTS}
     return keys | {
         "agent": spec_name(agent),
         "agent_version": versioned_name(agent),

@@ -103,6 +103,7 @@ def compare(
     luck_in = _ways_to_narrow([each.player for each in entrants], narrow, precision is not None)
     growth = 0.25 if precision else None
     runner = Runner(entrants, lineups, rules, seed, workers, records is not None, luck_in, growth)
+    runner.check_outputs(out, records)
     sheets = [Scoresheet(agent, against, rules, deals) for agent in agents]
 
     def result() -> Comparison | None:

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from bluke_agents.interrupts import Interrupts
-from bluke_agents.players.base import SLIPS, Player
+from bluke_agents.players.base import COUNTS, Player
+from bluke_agents.players.overlap import finished_hands
 from bluke_agents.players.seating import Seating, expect_seats
 from bluke_env import Record, Rules
 from bluke_env.engine.deal import next_hand
@@ -20,7 +21,7 @@ from bluke_env.envs.tables import MatchLog, Tables
 # From a table as a hand begins, that hand's moves and a seat: the part of the seat's margin that was luck.
 Luck = Callable[[TableArray, Array, int], float]
 
-_COUNTS = MAX_HAND_SIZE + 1
+_TRICK_COUNTS = MAX_HAND_SIZE + 1
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Results:
     outcomes: Array  # [place, hand size, bid, tricks taken]: how many hands went that way
     by_hand: Array  # [whether it bid after another seat, hand size]: the sum of the first place's margins
     logs: tuple[MatchLog, ...]  # by deal set and rotation, if they were asked for
-    slips: Array  # [place, kind]: an agent in several places has its count in the first
+    slips: Array  # [place, kind of `COUNTS`]: an agent in several places has its count in the first
 
     @property
     def margins(self) -> Array:
@@ -84,20 +85,21 @@ def play_deal_sets(
     expect_seats(lineup, reuse_copies=True)
     seating = Seating(len(tables), players, check)
     seating.occupants[:, :count] = np.array([players.index(player) for player in lineup])[places]
-    outcomes = np.zeros((count, _COUNTS, _COUNTS, _COUNTS), np.int64)
-    by_hand = np.zeros((2, _COUNTS))
+    outcomes = np.zeros((count, _TRICK_COUNTS, _TRICK_COUNTS, _TRICK_COUNTS), np.int64)
+    by_hand = np.zeros((2, _TRICK_COUNTS))
     made, luck = np.zeros((len(tables), count), np.int64), np.zeros(len(tables))
     earlier_slips = _slips_so_far(lineup)
+    dealt = records.copy() if luck_in else records[:0]
     for together in rows[:, None] if any(player.plays_in_turn for player in players) else [rows]:
         try:
-            for _ in rules.hand_sizes:
-                dealt = records[together] if luck_in else records[:0]
-                seating.play_hand(records, together, tables.log)
-                for index, row in enumerate(together[: len(dealt)].tolist()):
+            for over in finished_hands(seating, records, together, tables.log):
+                for row in over.tolist() if luck_in else ():
                     assert luck_in is not None
-                    moves = tables.log[row, dealt["move_count"][index] : records["move_count"][row]]
-                    luck[row] += luck_in(dealt[index : index + 1], moves, row % count)
-                _tally_and_deal(records, together, places, outcomes, by_hand, made)
+                    moves = tables.log[row, dealt["move_count"][row] : records["move_count"][row]]
+                    luck[row] += luck_in(dealt[row : row + 1], moves, row % count)
+                _tally_and_deal(records, over, places, outcomes, by_hand, made)
+                if luck_in:
+                    dealt[over] = records[over]
         finally:
             seating.clear()
 
@@ -115,9 +117,9 @@ def play_deal_sets(
 
 
 def _slips_so_far(lineup: Sequence[Player]) -> Array:
-    slips = np.zeros((len(lineup), len(SLIPS)), np.int64)
+    slips = np.zeros((len(lineup), len(COUNTS)), np.int64)
     for player in lineup:
-        slips[lineup.index(player)] = [player.slips[kind] for kind in SLIPS]
+        slips[lineup.index(player)] = [player.slips[kind] for kind in COUNTS]
     return slips
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ from bluke_env import BlukeError, Rules
 from bluke_env.engine.state import Array
 from bluke_env.envs.tables import evaluation_seeds
 from bluke_env.errors import checked_integer
+from bluke_env.files import PathLike, check_writable
 
 MAX_WORKERS = 1024
 
@@ -74,6 +76,10 @@ class Runner:
             checked_integer("workers", self.workers, 1, MAX_WORKERS)
         for entrant in self.entrants:
             note_other_rules(entrant.player.weights_file, self.rules)
+
+    def check_outputs(self, *outputs: PathLike | None) -> None:
+        """None may replace the transcript of an entrant."""
+        check_writable(*outputs, inputs=filter(None, (each.player.transcript_file for each in self.entrants)))
 
     def play(self, deals: int, take: Callable[[int, Results], Any], played: Sequence[int] = ()) -> None:
         """Play each table from its count in `played` to `deals`, or until `take(table, batch)` is true.
@@ -135,6 +141,10 @@ class Runner:
         if any(player.is_costly for player in players):
             moves = _COSTLY_MOVES * (1 if is_slow else 2)
             most = least = min(max(moves // (self.rules.num_moves * len(players)), 1), most)
+        if calls := max(player.calls_at_once for player in players):
+            # Twice the tables keep a model busy. A short last batch would leave it idle, so all share that.
+            fewest, left = math.ceil(2 * calls / len(players)), max(deals - first, 1)
+            most = least = math.ceil(left / max(left // fewest, 1))
         if any(player.plays_in_turn for player in players):
             most = least = 1
         if self.remakes:  # which may be slow itself
@@ -159,6 +169,7 @@ class Runner:
         in_processes = (
             workers > 1 and (self.remakes or is_asked) and all(each.is_named for each in self.entrants)
         )
+        in_processes &= all(each.calls_at_once < 2 for each in players)  # or each process would make as many
         is_shared = in_processes or (workers > 1 and not runs_python)
 
         def check() -> None:

@@ -13,6 +13,7 @@ from bluke_agents.arena.statistics import Entry, half_width, mean_of, p_value, r
 from bluke_agents.players.specs import AgentSpec, spec_name, versioned_name
 from bluke_env import Rules
 from bluke_env.engine.state import Array
+from bluke_env.text.prompts import PROMPT_VERSION
 
 EVALUATION_FORMAT = 1
 
@@ -21,7 +22,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Means a match, each with its 95% interval over deal sets; then totals of a `TextAgent`'s slips.
+    """Means a match, each with its 95% interval over deal sets; then a `TextAgent`'s slips and calls.
 
     The versions are the specs again, with a name such as `ppo` pinned to the version that played.
     `margins` has one margin for each deal set. If `narrowed`, some luck has been taken out of each.
@@ -46,6 +47,9 @@ class Evaluation:
     against_version: str = ""
     margins: tuple[float, ...] = field(default=(), repr=False)
     narrowed: bool = False
+    calls: int = 0
+    against_calls: int = 0
+    prompt_version: int | None = None
 
     def stored(self) -> Entry:
         """As a run's or a benchmark's result holds it."""
@@ -79,6 +83,7 @@ class DealSets(BaseModel, allow_inf_nan=False):
     wins: list[float]
     bids_made: list[float]
     slips: tuple[int, int, int, int]  # its own, then those of the others
+    calls: tuple[int, int] = (0, 0)  # likewise
     moves: list[str] = []  # of each match, as hexadecimal action ids, if records are kept
 
     @model_validator(mode="after")
@@ -89,12 +94,17 @@ class DealSets(BaseModel, allow_inf_nan=False):
 
     @classmethod
     def of(cls, table: int, results: Results) -> Self:
+        (*slips, calls), (*other_slips, other_calls) = (
+            results.slips[0].tolist(),
+            results.slips[1:].sum(0).tolist(),
+        )
         return cls(
             table=table,
             margins=(results.margins[:, 0] - results.luck).tolist(),
             wins=results.wins[:, 0].tolist(),
             bids_made=results.bids_made[:, :, 0].mean(1).tolist(),
-            slips=(*results.slips[0].tolist(), *results.slips[1:].sum(0).tolist()),
+            slips=(*slips, *other_slips),
+            calls=(calls, other_calls),
             moves=[bytes(log.actions).hex() for log in results.logs],
         )
 
@@ -104,12 +114,12 @@ class Scoresheet:
 
     def __init__(self, agent: AgentSpec, against: AgentSpec, rules: Rules, most: int) -> None:
         self.agent, self._against, self._rules, self.deals = agent, against, rules, 0
-        self._samples, self._slips = np.empty((3, most)), np.zeros(4, np.int64)
+        self._samples, self._slips = np.empty((3, most)), np.zeros(len(_SLIPS), np.int64)
 
     def add(self, batch: DealSets) -> None:
         room = self._samples[:, self.deals : self.deals + len(batch.margins)]
         room[:] = np.array([batch.margins, batch.wins, batch.bids_made])[:, : room.shape[1]]
-        self._slips += batch.slips
+        self._slips += (*batch.slips, *batch.calls)
         self.deals += room.shape[1]
 
     @property
@@ -145,10 +155,11 @@ class Scoresheet:
             against_version=versioned_name(self._against),
             margins=tuple(margins.tolist()),
             narrowed=narrowed,
+            prompt_version=PROMPT_VERSION if slips["calls"] or slips["against_calls"] else None,
         )
 
 
-_SLIPS = ("retries", "fallbacks", "against_retries", "against_fallbacks")
+_SLIPS = ("retries", "fallbacks", "against_retries", "against_fallbacks", "calls", "against_calls")
 
 
 def paired_differences(sheets: Sequence[Scoresheet]) -> list[Difference]:

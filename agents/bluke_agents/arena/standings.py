@@ -9,10 +9,11 @@ from bluke_agents.arena.matches import Results
 from bluke_agents.arena.ratings import Pair, least_squares_ratings, nash_ratings
 from bluke_agents.arena.runner import Lineup
 from bluke_agents.arena.statistics import Entry, mean_of, p_value, rate_of, swings, told_apart
-from bluke_agents.players.base import SLIPS
+from bluke_agents.players.base import CALLS, COUNTS
 from bluke_env import Rules
 from bluke_env.engine.scoring import bid_made
 from bluke_env.engine.state import Array
+from bluke_env.text.prompts import PROMPT_VERSION
 
 _Pairings = dict[Pair, tuple[Results, int]]  # (agent, opponents) to their results and its place
 
@@ -26,6 +27,7 @@ def standings(results: dict[Lineup, Results], names: Sequence[str], rules: Rules
             if len(lineup) == 2:
                 pairings[lineup[1], lineup[0]] = played, 1
     leads, pairs = _leads(pairings), itertools.combinations(range(len(names)), 2)
+    counts = {kind: _slips(results, names, index) for index, kind in enumerate(COUNTS)}
     return {
         "nash_ratings": _nash_ratings(leads, names, swing[0]),
         "ratings": _ratings(results, names, swing[0]),
@@ -36,7 +38,8 @@ def standings(results: dict[Lineup, Results], names: Sequence[str], rules: Rules
             _mixed(lineup, each, names, swing) for lineup, each in results.items() if len({*lineup}) > 2
         ],
         "bids": {name: bids_by_hand_size(_outcomes(results, agent)) for agent, name in enumerate(names)},
-        **{kind: _slips(results, names, index) for index, kind in enumerate(SLIPS)},
+        **counts,
+        "prompt_version": PROMPT_VERSION if any(counts[CALLS].values()) else None,
     }
 
 

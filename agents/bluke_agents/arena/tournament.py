@@ -72,6 +72,7 @@ def tournament(
     entrants = [Entrant(spec, index) for index, spec in enumerate(agents)]
     tables = lineups(len(agents), rules.num_players)
     runner = Runner(entrants, tables, rules, seed, workers, records is not None, growth=4, remakes=True)
+    runner.check_outputs(records)
     results: dict[Lineup, Results] = {}
     interruptions: list[str] = []
 

@@ -81,7 +81,7 @@ def _print(result: Entry, out: Path, json: bool) -> None:
     )
     for name, cause in result.get("skipped", {}).items():
         say(f"{name} was left out: {cause}.")
-    print_slips(agent, sum(each["retries"] for each in tasks), sum(each["fallbacks"] for each in tasks))
+    print_slips(agent, *(sum(each[key] for each in tasks) for key in ("calls", "retries", "fallbacks")))
     say(f"Result: {out}")
 
 

@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from bluke_agents.arena.scoresheet import Evaluation
 from bluke_env import BlukeError
 from bluke_env.errors import harmless
+from bluke_env.text.prompts import PROMPT_VERSION
 
 Result = TypeVar("Result")
 
@@ -113,8 +114,8 @@ def print_notes_on(evaluations: Iterable[Evaluation]) -> None:
     for each in evaluations:
         if each.narrowed:
             say(f"The margin of {each.agent} is narrowed: some luck of the hidden cards is taken out.")
-        print_slips(each.agent, each.retries, each.fallbacks)
-        print_slips(each.against, each.against_retries, each.against_fallbacks)
+        print_slips(each.agent, each.calls, each.retries, each.fallbacks)
+        print_slips(each.against, each.against_calls, each.against_retries, each.against_fallbacks)
 
 
 def print_not_told_apart(pairs: Iterable[Sequence[str]]) -> None:
@@ -122,6 +123,8 @@ def print_not_told_apart(pairs: Iterable[Sequence[str]]) -> None:
         say(f"{first} and {second} cannot be told apart on these deals.")
 
 
-def print_slips(agent: str, retries: int, fallbacks: int) -> None:
+def print_slips(agent: str, calls: int, retries: int, fallbacks: int) -> None:
+    if calls:
+        say(f"Calls of {agent}: {calls:,}, with version {PROMPT_VERSION} of the prompts.")
     if retries or fallbacks:
         say(f"Retries of {agent}: {retries:,}. Fallback moves: {fallbacks:,}.")

@@ -97,7 +97,7 @@ def _print_summary(summary: Entry) -> None:
     for name, version in summary["agent_versions"].items():
         if not name.startswith(version):
             say(f"{name} is {version}.")
-        print_slips(name, summary["retries"][name], summary["fallbacks"][name])
+        print_slips(name, summary["calls"][name], summary["retries"][name], summary["fallbacks"][name])
 
 
 def _print_ratings(summary: Entry) -> None:

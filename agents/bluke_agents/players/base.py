@@ -3,6 +3,7 @@
 A *position* is a table with only what its seat to act may know, and a random stream for that one move.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from bluke_env.view import PlayerView, table_of, view_of
 
 # What an agent may count in a Counter named `slips`, for the results to report.
 RETRIES, FALLBACKS = SLIPS = ("retries", "fallbacks")
+CALLS = "calls"
+COUNTS = (*SLIPS, CALLS)
+COUNTING = threading.Lock()  # a model's moves may end on several threads
 
 MAY_SAMPLE = "If it samples, it may differ from its own earlier play."
 SAMPLES_MOVES = "It samples its moves, so it may differ from its own earlier play."
@@ -53,7 +57,11 @@ class Player(ABC):
     has_policy = False  # `policy` gives its true probabilities
     remembers = False  # `start` gives a player for that seat alone
     plays_in_turn = False  # what it remembers outlasts a match, so it takes its matches one after another
+    calls_at_once = 0  # how many prompts a language model may have before it
+    calls_in_batches = False  # it takes them in one call, and not on a thread each
+    prompts_answered = 0
     weights_file: Path | None = None
+    transcript_file: Path | None = None
 
     def __init__(self, seed: int = 0) -> None:
         self._key = np.uint64(substream(np.uint64(checked_seed(seed)), AGENTS_STREAM))
@@ -92,6 +100,10 @@ class Player(ABC):
     @abstractmethod
     def _choose(self, positions: TableArray) -> Array:
         """A legal action for each position. The positions are its to overwrite."""
+
+    def _choose_and_count(self, positions: TableArray) -> tuple[Array, Counter[str]]:
+        """The same, with the `COUNTS` of just these moves."""
+        return self._choose(positions), Counter()
 
     def act_batch(self, positions: TableArray) -> Array:
         positions["rng"] ^= self._key

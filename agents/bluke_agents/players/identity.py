@@ -6,7 +6,7 @@ import sys
 from bluke_agents.players.base import Player
 from bluke_agents.players.specs import AgentSpec, versioned_name
 
-_SETTINGS = ("worlds", "iterations", "habits", "temperature", "sees_scores")
+_SETTINGS = ("worlds", "iterations", "habits", "temperature", "sees_scores", "_way_of_asking")
 
 
 def identity_of(spec: AgentSpec, player: Player) -> str:

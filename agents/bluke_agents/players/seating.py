@@ -1,7 +1,7 @@
 """Players seated at one table or at many."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,13 +104,15 @@ class Seating:
         rows = np.flatnonzero(actions != NO_MOVE)
         return rows, actions[rows]
 
-    def play_hand(self, tables: TableArray, among: Array, log: Array = _NO_LOG) -> None:
-        """Play the rows `among` to the end of their hands."""
+    def play_hand(
+        self, tables: TableArray, among: Array, log: Array = _NO_LOG, leaving: Container[int] = ()
+    ) -> None:
+        """Play the rows `among` to the end of their hands, or to a turn of the occupants in `leaving`."""
         moved = True
         while moved:
             moved = False
             for index, player in enumerate(self.players):
-                if len(rows := self.turns(tables, index, among)):
+                if index not in leaving and len(rows := self.turns(tables, index, among)):
                     make_moves(tables, rows, self.ask(player, concealed(tables, rows), rows), log)
                     moved = True
 

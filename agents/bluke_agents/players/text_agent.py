@@ -1,82 +1,140 @@
 """An agent that is asked in words, for language models. The caller brings the model."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from bluke_agents.players.base import FALLBACKS, MAY_SAMPLE, RETRIES, Player, view_at
-from bluke_env import BlukeError, PlayerView, Rules, action_name, describe
+from bluke_agents.players.base import CALLS, COUNTING, FALLBACKS, MAY_SAMPLE, RETRIES, Player, view_at
+from bluke_agents.players.callers import Callers, patiently
+from bluke_agents.players.questions import Question, Reader, checked_asking
+from bluke_agents.players.transcript import Transcript
+from bluke_env import BlukeError, action_name, read_move
 from bluke_env.engine.state import Array, TableArray
-from bluke_env.errors import checked_integer
-from bluke_env.text.refusals import why_illegal
-from bluke_env.text.replies import move_in
+from bluke_env.errors import checked_flag, checked_integer, shown
+from bluke_env.files import PathLike
+from bluke_env.text.prompts import PROMPT_VERSION
 
-MAX_RETRIES = 100
+MAX_CONCURRENCY = 1024
+MAX_PAUSE = 3600
 
-_REQUEST = 'Choose one of the legal moves. End your reply with a line "Move: " and that move as it is listed.'
+_USUAL_BATCH = 32
 
 
 class TextAgent(Player):
     """An agent from `ask(prompt) -> reply`. Each prompt stands alone, and forced moves are not asked.
 
-    After a reply without a legal move it asks again, up to `retries` times, and then plays the lowest
-    legal action. `slips` counts both, as "retries" and "fallbacks".
+    Its own totals are `prompts_answered`, and in `slips` the "retries" and "fallbacks".
+
+    Args:
+        ask: Calls the model. A reply of None is an empty one.
+        retries: How often to ask again after a refused reply. Then it plays the lowest legal action.
+        concurrency: The most calls at once, each on a thread. With `batched`, the most prompts in a call,
+            where 1 stands for 32.
+        batched: Whether `ask` takes a list of prompts and returns a list of replies.
+        read: Gives the action that a reply answers with, or raises a `BlukeError` for the model to read.
+        name: The model's, for results. A file that one name began is not continued by another.
+        pauses: The seconds to wait after each failure of a call. One more failure is the agent's error.
+        transcript: A file to which every prompt and reply is added.
     """
 
     is_slow = is_costly = runs_python = True
 
-    def __init__(self, ask: Callable[[str], str | None], retries: int = 2) -> None:
+    def __init__(
+        self,
+        ask: Callable[[Any], Any],
+        retries: int = 2,
+        concurrency: int = 1,
+        batched: bool = False,
+        read: Reader = read_move,
+        *,
+        name: str | None = None,
+        pauses: Sequence[float] = (0.5, 1, 2, 4, 8, 16),
+        transcript: PathLike | None = None,
+    ) -> None:
         super().__init__()
         if not callable(ask):
             raise BlukeError(f"ask must be a function from a prompt to a reply, not {type(ask).__name__}")
-        self._ask = ask
-        self._retries = checked_integer("retries", retries, 0, MAX_RETRIES)
+        if not isinstance(name, str | None):
+            raise BlukeError(f"name must be a string, not {type(name).__name__}")
+        self._ask, self._pauses, self._warned_of = ask, _checked_pauses(pauses), set[str]()
+        self._retries, self._read = checked_asking(retries, read)
+        self.calls_in_batches = checked_flag("batched", batched)
+        self.calls_at_once = checked_integer("concurrency", concurrency, 1, MAX_CONCURRENCY)
+        if batched and concurrency == 1:
+            self.calls_at_once = _USUAL_BATCH
+        self._transcript = None if transcript is None else Transcript(transcript)
+        self.transcript_file = self._transcript.path if self._transcript else None
+        self.__name__ = name or type(self).__name__
+        self._way_of_asking = self.__name__, self._retries, PROMPT_VERSION
         self.slips = Counter({RETRIES: 0, FALLBACKS: 0})
 
     @property
     def batch_size(self) -> int:
-        return 1
+        return 1 if self.calls_at_once == 1 else 8 * self.calls_at_once
 
     @property
     def caveat(self) -> str:
         return MAY_SAMPLE
 
     def _choose(self, positions: TableArray) -> Array:
-        return np.array([self._move(view_at(positions, row)) for row in range(len(positions))], np.int64)
+        return self._choose_and_count(positions)[0]
 
-    def _move(self, view: PlayerView) -> int:
-        if len(view.legal_actions) == 1:
-            return view.legal_actions[0]
-        position, refusal = f"{_rules_text(view.rules)}\n\n{describe(view)}\n\n", ""
-        for attempt in range(self._retries + 1):
-            self.slips[RETRIES] += attempt > 0
-            reply = self._ask(position + refusal + _REQUEST)
-            if not isinstance(reply, str | None):
-                raise BlukeError(f"ask must return the reply as a string, not {type(reply).__name__}")
-            move = move_in(reply or "", view)
-            if move is None:
-                refusal = "Your last reply named none of the legal moves.\n"
-            elif move in view.legal_actions:
-                return move
-            else:
-                cause = why_illegal(view, move).translate(str.maketrans("♣♦♥♠", "CDHS"))
-                refusal = f"Your last reply chose {action_name(move)}, which is not legal: {cause}.\n"
-        self.slips[FALLBACKS] += 1
-        return view.legal_actions[0]
+    def _choose_and_count(self, positions: TableArray) -> tuple[Array, Counter[str]]:
+        views = [view_at(positions, row) for row in range(len(positions))]
+        questions = [Question(view, self._retries, self._read) for view in views]
+        asked = [each for each in questions if len(each.view.legal_actions) > 1]
+        if self.calls_in_batches or len(asked) < 2:
+            self._settle(asked)
+        else:
+            with Callers(self.calls_at_once) as callers:
+                list(callers.map(self._settle, ([each] for each in asked)))
+        calls, fallbacks = sum(each.replies for each in asked), sum(each.cause is not None for each in asked)
+        slips = Counter({RETRIES: calls - len(asked), FALLBACKS: fallbacks})
+        with COUNTING:
+            self.slips.update(slips)
+            self.prompts_answered += calls
+        moves = [each.view.legal_actions[0] if each.move is None else each.move for each in questions]
+        return np.array(moves, np.int64), slips + Counter({CALLS: calls})
+
+    def _settle(self, questions: list[Question]) -> None:
+        while questions := [each for each in questions if each.move is None]:
+            some = questions[: self.calls_at_once]
+            prompts = [each.prompt for each in some]
+            for question, prompt, reply in zip(some, prompts, self._replies(prompts), strict=True):
+                if not isinstance(reply, str | None):
+                    raise BlukeError(f"ask must return the reply as a string, not {type(reply).__name__}")
+                question.hear(reply or "")
+                self._note(question, prompt, reply)
+
+    def _replies(self, prompts: list[str]) -> Sequence[Any]:
+        if not self.calls_in_batches:
+            return [patiently(lambda: self._ask(prompts[0]), self._pauses, self._warned_of)]
+        replies = patiently(lambda: self._ask(prompts.copy()), self._pauses, self._warned_of)
+        if not isinstance(replies, list | tuple) or len(replies) != len(prompts):
+            raise BlukeError(f"a batched ask must return a list of {len(prompts)}, not {shown(replies)}")
+        return replies
+
+    def _note(self, question: Question, prompt: str, reply: str | None) -> None:
+        if self._transcript:
+            self._transcript.add(
+                agent=self.__name__,
+                prompt_version=PROMPT_VERSION,
+                hand=question.view.hand_index + 1,
+                seat=question.view.seat,
+                attempt=question.replies,
+                prompt=prompt,
+                reply=reply,
+                refused=question.cause,
+                played=None if question.move is None else action_name(question.move),
+            )
 
 
-def _rules_text(rules: Rules) -> str:
-    after_bluke = "trump must be followed" if rules.bluke_lead == "trump" else "any card may be played"
-    lost = "short of the bid" if rules.set_penalty == "shortfall" else "bid"
-    return (
-        "You are playing Bluke, a trick-taking card game without partners. A card is written as its rank, "
-        f"then C, D, H or S for its suit. Aces are high, and each suit has its top {rules.ranks_per_suit} "
-        "ranks. There are also two jokers: the Low Bluke, LB, and the High Bluke, HB. "
-        "Everyone bids how many tricks they will take, at least 1. The seat after the dealer bids and leads "
-        "first, and the winner of a trick leads the next. Follow suit if you can, but a Bluke may always be "
-        f"played. After a led Bluke, {after_bluke}. The High Bluke beats the Low Bluke, which beats every "
-        "trump, and trumps beat the suit led. Taking at least your bid scores 10 for each trick bid and 1 "
-        f"for each extra trick. Taking fewer loses 10 for each trick {lost}. "
-        "The highest score after the last hand wins."
-    )
+def _checked_pauses(pauses: Any) -> tuple[float, ...]:
+    if not isinstance(pauses, list | tuple) or not all(
+        isinstance(each, Real) and 0 <= float(each) <= MAX_PAUSE for each in pauses
+    ):
+        raise BlukeError(f"pauses must be a list of seconds, each up to {MAX_PAUSE:,}, not {shown(pauses)}")
+    return tuple(map(float, pauses))

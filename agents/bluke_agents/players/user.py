@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bluke_agents.players.base import MAY_SAMPLE, Agent, Hint, Player, PolicyPlayer, view_at
+from bluke_agents.players.base import CALLS, COUNTING, MAY_SAMPLE, Agent, Hint, Player, PolicyPlayer, view_at
 from bluke_agents.players.copies import copy_of
 from bluke_agents.players.faults import AgentError, blaming, illegal_choice, unsound_probabilities
 from bluke_env import BlukeError, PlayerView
@@ -105,6 +105,10 @@ class UserPlayer(Player):
         self.is_costly = self._model is not None and self._model.is_costly
         self.has_policy = hasattr(agent, "probabilities")
         self.weights_file = agent.weights_file if isinstance(agent, Player) else None
+        if self._model:
+            self.transcript_file = agent.transcript_file
+            if not self.remembers:
+                self.calls_at_once, self.calls_in_batches = agent.calls_at_once, agent.calls_in_batches
         self._is_crowded, self._reuses = False, maker is not None
         self._idle, self._made = [agent] if maker else [], 1
 
@@ -178,15 +182,16 @@ class UserPlayer(Player):
 
     def _choose(self, positions: TableArray) -> Array:
         # Only the slips of these moves are ours: the user's object may also sit elsewhere.
-        slips = getattr(self._agent, "slips", None)
-        before = slips.copy() if isinstance(slips, Counter) else None
         if self._model:
             with blaming(self.name, positions):
-                actions = self._model._choose(positions)
+                actions, counts = self._model._choose_and_count(positions)
         else:
+            before = _counts_of(self._agent)
             actions = np.array([self._move(positions, row) for row in range(len(positions))], np.int64)
-        if slips and before is not None:
-            self.slips.update(slips - before)
+            counts = _counts_of(self._agent) - before if before else before
+        if counts:
+            with COUNTING:
+                self.slips.update(counts)
         return actions
 
     def _move(self, positions: TableArray, row: int) -> int:
@@ -219,6 +224,13 @@ class UserPlayer(Player):
             return super().hint(position)
         with blaming(self.name, position):
             return self._model.hint(position)
+
+
+def _counts_of(agent: Any) -> Counter[str]:
+    slips = getattr(agent, "slips", None)
+    if not isinstance(slips, Counter):
+        return Counter()
+    return Counter({**slips, CALLS: agent.prompts_answered if isinstance(agent, Player) else 0})
 
 
 def _owner(agent: Any) -> object:
