@@ -1,8 +1,10 @@
+import importlib.util
 from types import SimpleNamespace
 
 import pytest
 
 from bluke_agents.cli import main
+from helpers import ROOT
 
 
 @pytest.fixture
@@ -17,3 +19,14 @@ def bluke(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, out=captured.out, err=captured.err)
 
     return run
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def load(name, library):
+        if importlib.util.find_spec(library) is None:
+            pytest.skip(f"needs {library}")
+        monkeypatch.syspath_prepend(ROOT)
+        return importlib.import_module(f"examples.{name}")
+
+    return load

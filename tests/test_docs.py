@@ -139,15 +139,22 @@ def the_best_response_is_one_of_those_tried(example, lines):
     assert list(ast.literal_eval(lines[1])) == ["ppo", "bids", "search"]
 
 
-@checks("agents.md: Language models")
+@checks("language-models.md: Language models")
 def the_view_is_text_and_each_vague_reply_is_counted(example, lines):
     view = example.game.view(example.game.to_act)
     assert action_name(example.TextAgent(example.ask).act(view)) == "bid 2"
     assert {action_name(card) for card in view.hand} <= set(re.findall(r"\w+", " ".join(lines[:-1])))
-    retries, fallbacks = numbers(lines[-1])
-    # Eight hands, each with at most two cards to choose.
+    calls, retries, fallbacks, version = numbers(lines[-1])
+    # Eight hands, each with a bid and at most two cards to choose.
     assert 0 < fallbacks <= 16
-    assert retries == 2 * fallbacks
+    assert (calls, retries) == (8 + 3 * fallbacks, 2 * fallbacks)
+    assert f"This wording is version {version:.0f}," in text_of("language-models.md")
+
+
+@checks("language-models.md: Training")
+def the_vague_reply_is_fined_and_the_last_step_pays_the_hand(example, lines):
+    assert lines[0].startswith("-101.0 the reply has no line")
+    assert float(lines[1]) == example.env.game.scores[example.info["seat"]]
 
 
 @checks("agents.md: Any agent in a batch")

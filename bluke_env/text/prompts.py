@@ -20,7 +20,11 @@ The High Bluke beats the Low Bluke, which beats every trump, and trumps beat the
 Finish the last hand as far ahead of the others as you can. Taking at least your bid scores 10 for each \
 trick bid and 1 for each extra trick."""
 
-_REQUEST = 'Choose one of the legal moves. End your reply with a line "Move: " and that move as it is listed.'
+# With no quotation or placeholder, which small models copy in place of a move.
+_REQUEST = (
+    "End your reply with a line that has Move: and then one of the legal moves, as it is listed. "
+    "Which legal move do you choose?"
+)
 
 
 def prompt_for(view: PlayerView) -> str:

@@ -44,7 +44,7 @@ def read_move(reply: str, view: PlayerView) -> int:
     said = [each["move"] for each in answers] or [text]
     moves = {each: action_spelled(each, bare_bids=view.phase == "bid") for each in set(said)}
     if (move := moves[said[-1]]) is None or "?" in said[-1]:
-        raise BlukeError("the answer is not one move" if answers else 'the reply has no line "Move: "')
+        raise BlukeError("the answer is not one move" if answers else "the reply has no line with Move:")
     end = answers[-1].end("move") if answers else len(text)
     after = text[max(end, text.rfind("}")) if answers and answers[-1]["json"] else end :]
     mentioned = {*map(action_spelled, {*_MENTION.findall(_ASIDE.sub("", after))})} & {*view.legal_actions}

@@ -63,7 +63,7 @@ def test_it_asks_again_with_the_cause_and_then_plays_a_legal_move():
     agent, prompts = scripted("Move: KS", None, "Move: 10H", "", "", "")
     assert agent.act(LEADING) == parse_action("10H")
     assert "KS is not in the hand" in prompts[1]
-    assert 'has no line "Move: "' in prompts[2]
+    assert "has no line with Move:" in prompts[2]
     assert agent.act(LEADING) in LEADING.legal_actions
     assert all(prompt.startswith(prompt_for(LEADING)) for prompt in prompts)
     assert (len(prompts), agent.slips) == (6, {"retries": 4, "fallbacks": 1})

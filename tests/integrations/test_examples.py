@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import importlib.util
 import json
 import warnings
 
@@ -15,17 +14,6 @@ from bluke_env import BatchEnv
 from helpers import ROOT, python
 
 pytestmark = pytest.mark.filterwarnings("error:an illegal action")
-
-
-@pytest.fixture
-def example(monkeypatch):
-    def load(name, library):
-        if importlib.util.find_spec(library) is None:
-            pytest.skip(f"needs {library}")
-        monkeypatch.syspath_prepend(ROOT)
-        return importlib.import_module(f"examples.{name}")
-
-    return load
 
 
 @pytest.fixture
@@ -160,6 +148,7 @@ def test_exact_exploitability_falls_under_both_methods(example):
     ("blocked", "code", "extra"),
     [
         ("sb3_contrib", "import examples.sb3_maskable_ppo", "sb3"),
+        ("openai", "import examples.openai_chat", "openai"),
         ("pyspiel", "import bluke_env; bluke_env.openspiel_game()", "openspiel"),
         ("fastapi", "from bluke_agents.cli import main; main(['serve'])", "web"),
     ],
