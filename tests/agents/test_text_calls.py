@@ -54,6 +54,14 @@ def test_concurrency_changes_no_result_and_no_record(players, against):
     assert Path("1.jsonl").read_text() == Path("16.jsonl").read_text()
 
 
+def test_concurrency_changes_no_narrowed_margin():
+    alone, overlapped, plain = (
+        evaluate(TextAgent(answer, concurrency=width), "ppo-v1", deals=3, narrow=narrow, **GAME).margins
+        for width, narrow in [(1, True), (4, True), (1, False)]
+    )
+    assert alone == overlapped != plain
+
+
 def test_a_slow_call_holds_up_no_other_table():
     first, last_hand = threading.Lock(), threading.Event()
 
