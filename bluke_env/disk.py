@@ -44,7 +44,8 @@ def lock_path(path: Path) -> Path:
 def is_stream(path: PathLike) -> bool:
     """Whether it is a device or a pipe, such as /dev/stdout, which must not be replaced."""
     found = user_path(path)
-    return found.exists() and not found.is_file() and not found.is_dir()
+    with writing_to(path):
+        return found.exists() and not found.is_file() and not found.is_dir()
 
 
 def has_content(path: PathLike) -> bool:

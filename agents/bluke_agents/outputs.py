@@ -73,26 +73,31 @@ class Output:
 
 
 @contextlib.contextmanager
-def claiming(*wanted: tuple[PathLike | None, Kind]) -> Iterator[list[Output]]:
+def claiming(
+    *wanted: tuple[PathLike | None, Kind], in_use: Iterable[PathLike] = ()
+) -> Iterator[list[Output]]:
     """Refuse any path that cannot take that kind of file, and keep other commands from them all."""
     taken = {real_path("/dev/stdout"): "standard output", real_path("/dev/stderr"): "standard error"}
+    taken |= {real_path(path): str(path) for path in in_use}
     with contextlib.ExitStack() as stack:
         for path, kind in wanted:
-            if path is None:
-                continue
-            check_writable(path, kind)
-            if is_stream(path):
+            if path is None or is_stream(path):
                 continue
             if (target := real_path(path)) in taken:
                 raise BlukeError(f"cannot write {path}: it is the same file as {taken[target]}")
-            if _belongs_to_run(target):
-                raise BlukeError(f"cannot write {path}: it belongs to a training run")
+            check_output(path, kind)
             taken[target] = f"the output {path}"
             stack.enter_context(held(path))
         outputs = [Output(path) for path, _ in wanted]
         for output in outputs:
             stack.callback(output.tell_if_set_aside)
         yield outputs
+
+
+def check_output(path: PathLike, kind: Kind) -> None:
+    check_writable(path, kind)
+    if _belongs_to_run(real_path(path)):
+        raise BlukeError(f"cannot write {path}: it belongs to a training run")
 
 
 def _belongs_to_run(path: Path) -> bool:

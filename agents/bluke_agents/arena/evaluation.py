@@ -124,7 +124,7 @@ def compare(
     about = {} if out is None else _about(entrants, rules, seed, sorted(luck_in))
     with (
         keeping_partial(result),
-        claiming((records, RECORDS), (out, JOURNAL)) as (saved, _),
+        claiming((records, RECORDS), (out, JOURNAL), in_use=runner.transcripts) as (saved, _),
         journal(out, "bluke-evaluation", about, DealSets) as (earlier, append),
         saved.recording() as save,
     ):

@@ -3,11 +3,13 @@
 import contextlib
 import heapq
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
@@ -75,6 +77,10 @@ class Runner:
         for entrant in self.entrants:
             note_other_rules(entrant.player.weights_file, self.rules)
 
+    @property
+    def transcripts(self) -> list[Path]:
+        return [path for each in self.entrants if (path := each.player.transcript_file)]
+
     def play(self, deals: int, take: Callable[[int, Results], Any], played: Sequence[int] = ()) -> None:
         """Play each table from its count in `played` to `deals`, or until `take(table, batch)` is true.
 
@@ -135,6 +141,10 @@ class Runner:
         if any(player.is_costly for player in players):
             moves = _COSTLY_MOVES * (1 if is_slow else 2)
             most = least = min(max(moves // (self.rules.num_moves * len(players)), 1), most)
+        if calls := max(player.calls_at_once for player in players):
+            # Twice the tables keep a model busy. A short last batch would leave it idle, so all share that.
+            fewest, left = math.ceil(2 * calls / len(players)), max(deals - first, 1)
+            most = least = math.ceil(left / max(left // fewest, 1))
         if any(player.plays_in_turn for player in players):
             most = least = 1
         if self.remakes:  # which may be slow itself
@@ -159,6 +169,7 @@ class Runner:
         in_processes = (
             workers > 1 and (self.remakes or is_asked) and all(each.is_named for each in self.entrants)
         )
+        in_processes &= all(each.calls_at_once < 2 for each in players)  # or each process would make as many
         is_shared = in_processes or (workers > 1 and not runs_python)
 
         def check() -> None:

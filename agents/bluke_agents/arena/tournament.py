@@ -91,7 +91,7 @@ def tournament(
 
     with (
         keeping_partial(lambda: summary() if results else None),
-        claiming((records, RECORDS)) as (saved,),
+        claiming((records, RECORDS), in_use=runner.transcripts) as (saved,),
         saved.recording() as save,
     ):
 
