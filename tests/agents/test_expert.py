@@ -21,6 +21,7 @@ from bluke_env.engine.state import ONLY_ROW
 from bluke_env.game import tables_of
 from bluke_env.view import table_of
 from helpers import DATA, EVERY_VARIANT, cards, play, positions, stacked
+from training_runs import round_first_layer
 
 NO_BELIEF = np.full((3, 54), 0.2)
 OUTLOOK = Outlook(temperature=1.0, least_fit=0.1, trust_in_belief=0.5)
@@ -38,7 +39,7 @@ def random_network(width, depth, bid_head, body_version):
     network.head.weight.data.normal_(std=0.3, generator=generator)
     for parameter in network.suit_head.parameters() if body_version else ():
         parameter.data.normal_(std=0.2, generator=generator)
-    return network
+    return round_first_layer(network)
 
 
 @pytest.mark.parametrize(

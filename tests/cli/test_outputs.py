@@ -34,6 +34,13 @@ def short_suite(monkeypatch):
     monkeypatch.setitem(suites.SUITES, "bluke-suite-v0", (task,) * 4)
 
 
+@pytest.fixture(autouse=True)
+def not_under_nohup():
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 def at_move(monkeypatch, number, event):
     moves = iter(range(1, 10**9))
 
@@ -121,16 +128,13 @@ def test_the_next_run_clears_what_a_kill_left(bluke):
 
 
 def test_a_hang_up_is_ignored_under_nohup():
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    try:
-        with interrupts.sigterm_as_ctrl_c():
-            assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    finally:
-        signal.signal(signal.SIGHUP, before)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with interrupts.sigterm_as_ctrl_c():
+        assert signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
 
 
 def test_closing_the_terminal_saves_the_finished_deal_sets(tmp_path):
-    command = [*BLUKE[1:], "tournament", "random", "heuristic", "--workers", "1", "--deals", "100000"]
+    command = [*BLUKE[1:], "tournament", "random", "heuristic", "--workers", "1", "--deals", "20000"]
     program = pexpect.spawn(BLUKE[0], [*command, "--records", "games", "--csv", "pairs"], cwd=tmp_path)
     while not (tmp_path / ".games.partial").exists():
         assert program.expect([pexpect.TIMEOUT, pexpect.EOF], timeout=0.1) == 0

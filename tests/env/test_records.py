@@ -153,9 +153,7 @@ def test_a_dataset_streams_and_a_fault_leaves_nothing(tmp_path):
     def peak(matches):
         write_records(tmp_path / "many.jsonl", [random_game(Rules(4, [13]), 0)] * matches)
         tracemalloc.start()
-        write_dataset(
-            (each.game for each in read_records(tmp_path / "many.jsonl")), tmp_path / f"data{matches}"
-        )
+        write_dataset(read_records(tmp_path / "many.jsonl"), tmp_path / f"data{matches}")
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
@@ -164,7 +162,7 @@ def test_a_dataset_streams_and_a_fault_leaves_nothing(tmp_path):
     assert peak(80) < peak(10) + 1_000_000  # the 70 more matches make 2.8 MB of arrays
     (tmp_path / "many.jsonl").write_text(SAMPLE.read_text() + "{")
     with pytest.raises(BlukeError, match="cut short"):
-        write_dataset((each.game for each in read_records(tmp_path / "many.jsonl")), tmp_path / "broken")
+        write_dataset(read_records(tmp_path / "many.jsonl"), tmp_path / "broken")
     assert not [path for path in tmp_path.iterdir() if "broken" in path.name or "partial" in path.name]
 
 

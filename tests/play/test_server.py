@@ -168,7 +168,7 @@ def test_every_built_in_agent_has_a_strength_and_says_whether_it_samples():
     about = {each["name"]: each for each in Roster([*BUILT_IN, "ppo:temperature=1"], "ppo").about()}
     assert not [name for name in about if "unknown" in about[name]["strength"]]
     fixed = {name for name in about if "samples" not in about[name]["caveat"]}
-    assert fixed == {"heuristic", "ppo", "ppo-v0", "ppo-v1"}
+    assert fixed == {"heuristic", "ppo", "ppo-v0", "ppo-v1", "ppo-v2"}
 
 
 @pytest.mark.parametrize(

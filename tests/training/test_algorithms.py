@@ -120,19 +120,20 @@ def test_nfsp_imitates_only_its_response_which_learns_from_every_move():
     assert torch.equal(batch.log_probabilities == 0, responded)
     nfsp.update(batch, 0.5)
     assert (len(nfsp.replay), len(nfsp.reservoir)) == (batch.size, responded.sum())
-    best = action_values(nfsp.response(batch.decisions)).amax(1)
-    expected = torch.where(batch.following == LAST, batch.outcomes, best[batch.following])
-    assert torch.allclose(nfsp.targets(batch), expected, atol=1e-5)
+    kept = nfsp.replay.take(torch.arange(batch.size))
+    best = action_values(nfsp.response(kept.decisions)).amax(1)
+    expected = torch.where(kept.following == LAST, kept.outcomes, best[kept.following])
+    assert torch.allclose(nfsp.targets(kept), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("capacity", [100, 5000])
-def test_a_replay_keeps_the_latest_rows_and_what_followed_each(capacity):
+def test_a_replay_keeps_the_latest_batches_and_what_followed_each(capacity):
     _, batch = played("dmc")
     replay, numbers = Replay(capacity, CPU), torch.arange(3.0 * batch.size)
     for own in numbers.chunk(3):
         replay.add(batch._replace(outcomes=own, values=own[batch.following]))
     kept = replay.take(torch.arange(len(replay)))
-    assert torch.equal(kept.outcomes.sort().values, numbers[-capacity:])
+    assert torch.equal(kept.outcomes.unique() // batch.size, numbers[-capacity:] // batch.size)
     goes_on = kept.following != LAST
     assert torch.equal(kept.outcomes[kept.following[goes_on]], kept.values[goes_on])
 

@@ -26,7 +26,7 @@ from bluke_env.envs.workers import Workers
 from bluke_env.game import tables_of
 from bluke_env.rules import blank_table
 from helpers import play, stacked
-from training_runs import new_trainer
+from training_runs import new_trainer, round_first_layer
 
 
 def trainer(**settings):
@@ -117,7 +117,9 @@ def test_both_rollouts_play_the_same_matches_and_note_the_same_decisions(encoder
 @pytest.mark.usefixtures("either_rollout")
 def test_moves_are_drawn_with_the_networks_own_chances():
     learner = trainer(tables=600, precision="float32")
-    learner.network.head.weight.data.normal_(std=0.3, generator=torch.Generator().manual_seed(0))
+    round_first_layer(learner.network).head.weight.data.normal_(
+        std=0.3, generator=torch.Generator().manual_seed(0)
+    )
     batch = next_batch(learner)
     cards = batch.take((~batch.decisions.is_bid).nonzero()[:, 0])
     log_policy = learner.network(cards.decisions).log_policy.detach()

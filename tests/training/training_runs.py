@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from bluke_agents.networks.compiled.policy import weights_of
 from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.runs.folder import RunFolder
 from bluke_agents.training.runs.setup import set_up_run
@@ -51,3 +52,11 @@ def same_weights(first, second):
 def new_trainer(**settings):
     ranks = Ranks(torch.device("cpu"))
     return Trainer(set_up_run(None, settings | {"device": "cpu"}, None, False, ranks), ranks)
+
+
+def round_first_layer(network):
+    """As compiled code does. A random head would magnify that rounding, and hide other errors."""
+    unit = weights_of(network).embed_unit
+    for parameter in network.body.embed.parameters():
+        parameter.data = (parameter.data / unit).round() * unit
+    return network

@@ -22,7 +22,6 @@ from bluke_agents.cli.display import (
 )
 from bluke_agents.cli.parsing import STANDARD_RULES, RuleFlags, parse
 from bluke_agents.outputs import Output, claiming
-from bluke_env.record.format import RECORDS
 
 
 def tournament(
@@ -55,7 +54,7 @@ def tournament(
         rules.for_players(players)
     )
     work = partial(bluke_agents.tournament, agents, records=records, **options)
-    with claiming((csv, PAIRS), (html, REPORT), (records, RECORDS)) as (pairs, report, _):
+    with claiming((csv, PAIRS), (html, REPORT), in_use=[records] if records else []) as (pairs, report):
         run_and_report("Playing", work, partial(_report, json=json, csv=pairs, html=report))
 
 

@@ -92,14 +92,17 @@ def restored(stored: Any, present: Any = None, like: nn.Module | None = None) ->
         earlier = present if isinstance(present, dict) else {}
         kept = (key for key in stored if key in earlier or not _is_left_out(stored[key]))
         return _refilled({key: restored(stored[key], earlier.get(key), like) for key in kept}, present)
-    return present if _is_left_out(stored) else _untagged(*stored.values(), present=present, like=like)
+    if _is_left_out(stored):
+        return present
+    return _untagged(stored[_KIND], stored["content"], stored["about"], present, like)
 
 
 def _untagged(kind: str, content: Any, about: Any, present: Any, like: nn.Module | None) -> Any:
     if kind == "on device":
         return _tensor(content, present, "cpu" if like is None else next(like.parameters()).device)
     if kind == "numpy":
-        dtype, shape, is_scalar = np.lib.format.descr_to_dtype(about[0]), *about[1:]
+        description, shape, is_scalar = about
+        dtype = np.lib.format.descr_to_dtype(description)
         array = np.frombuffer(content.numpy().tobytes(), dtype).reshape(shape).copy()
         return array[()] if is_scalar else array
     if kind == "dict" or kind in _CONTAINERS:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -73,7 +73,7 @@ def _checked_features(body: nn.Module, observations: Tensor) -> Tensor:
 def _check_rows_are_apart(trial: nn.Module, probes: Tensor) -> None:
     # A layer that starts at zero would hide what it does once it has learned.
     for parameter in (each for each in trial.parameters() if each.requires_grad):
-        parameter += 0.02 * torch.randn_like(parameter)
+        parameter.add_(torch.randn_like(parameter), alpha=0.02)
     if not agree(trial(probes[:4].clone())[2:], trial(probes[2:].clone())[:2], tolerance=1e-4):
         raise BlukeError(
             "lets one row of a batch affect another, so a move would depend on other tables: "
@@ -107,7 +107,7 @@ def _tensor_attributes(module: nn.Module) -> dict[tuple[str, str], Tensor]:
 
 def _leaves(result: Tensor) -> set[Tensor]:
     """All that a gradient of the result would reach."""
-    waiting, seen = {result.grad_fn}, set()
+    waiting, seen = {result.grad_fn}, set[Any]()
     while waiting := waiting - seen - {None}:
         seen |= waiting
         waiting = {earlier for node in waiting if node for earlier, _ in node.next_functions}

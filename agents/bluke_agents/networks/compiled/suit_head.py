@@ -1,6 +1,6 @@
 """The suit head in compiled code. Only the suits that hold a choice are worked out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bluke_env.engine.cards import LOW_BLUKE, NUM_RANKS, NUM_SUITS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import Array
 
-_ZERO = np.float32(0)
+_ZERO: Any = np.float32(0)
 
 
 class SuitWeights(NamedTuple):

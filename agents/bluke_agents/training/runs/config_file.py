@@ -46,7 +46,8 @@ def read_settings(name_or_file: str) -> Settings:
         raise BlukeError(
             f"{path}: its format_version is {shown(version)}, but this release reads 1 and {CONFIG_FORMAT}"
         )
-    settings.pop(FINGERPRINT, None)
+    if "network" in settings:
+        settings.pop(FINGERPRINT, None)
     if version == 1:
         settings.pop("relative_bids", None)  # it chose between two bid heads that new runs do not use
     return resolve(str(path), settings).model_dump(include=set(settings))
