@@ -23,6 +23,8 @@ RUN_FILES = {
     "stopped": "stopped",
 }
 
+_claimed: set[Path] = set()  # by this process, whose own locks would let it in again
+
 
 class Output:
     """Without a path, it writes nothing. An unfinished result goes beside an earlier one, not over it."""
@@ -87,7 +89,13 @@ def claiming(
                 raise BlukeError(f"cannot write {path}: it is the same file as {taken[target]}")
             check_output(path, kind)
             taken[target] = f"the output {path}"
+            if target in _claimed:
+                raise BlukeError(
+                    f"cannot write {path}: another process is writing it, or another call in this one"
+                )
             stack.enter_context(held(path))
+            _claimed.add(target)
+            stack.callback(_claimed.remove, target)
         outputs = [Output(path) for path, _ in wanted]
         for output in outputs:
             stack.callback(output.tell_if_set_aside)

@@ -99,7 +99,7 @@ def test_other_work_is_refused_and_the_file_is_left(first, then, words):
 
 def test_a_foreign_file_a_damaged_one_and_one_in_use_are_refused():
     Path("mine.py").write_text("precious")
-    with pytest.raises(BlukeError, match="is not a bluke-evaluation file"):
+    with pytest.raises(BlukeError, match="is not a file of work to continue"):
         evaluate("random", out="mine.py")
     assert Path("mine.py").read_text() == "precious"
     with pytest.raises(BlukeError, match="another process is writing"):

@@ -35,7 +35,7 @@ class ExpertAgent(Player):
     # The standard errors by which a move must beat the network's own, in each phase that is searched.
     # A bid's bar is higher, since its worth rests on how the others play the whole hand.
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
-    _usual_worlds: ClassVar[dict[int, int]] = {2: 128, 3: 96, 4: 80}  # by players: these take equally long
+    _usual_worlds: ClassVar[dict[int, int]] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
 
     def __init__(
         self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo", goal: str = "win"
