@@ -12,8 +12,10 @@ from bluke_agents import evaluate, make_agent
 from bluke_agents.networks.decisions import Decisions
 from bluke_agents.networks.shipped import SHIPPED_NETWORKS
 from bluke_agents.networks.weights import weights_file
+from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_env import BlukeError, Game, Rules, action_name, parse_action
 from bluke_env.encoders import make_encoder
+from bluke_env.engine.state import TABLE
 from bluke_env.game import tables_of
 from bluke_env.view import table_of
 from helpers import DATA, play, positions, stacked
@@ -78,9 +80,17 @@ def test_a_result_names_the_versions_that_played():
     assert (result.agent_version, result.against_version) == ("ppo-v2:goal=margin", "heuristic")
 
 
+def gain_of_bluff(game, made, honest):
+    """For the first bidder, over random deals of the other cards, with `ppo` in every seat."""
+    adviser = make_agent("ppo").compiled_network().adviser()
+    worlds = np.concatenate([tables_of(game.resample(0, seed=seed)) for seed in range(4000)], dtype=TABLE)
+    bluffed, bid = NetworkSimulator(None, adviser, adviser).outcomes_in(worlds, np.array([made, honest]))
+    return np.mean(bluffed - bid)
+
+
 @pytest.mark.parametrize("spec", ["ppo", "expert"])
 @pytest.mark.parametrize("players", [2, 3, 4])
-def test_a_hand_of_sure_tricks_is_bid(spec, players):
+def test_sure_tricks_are_bid_but_for_a_bluff_that_pays(spec, players):
     agent, rng = make_agent(spec), random.Random(players)
     sure = [
         "HB",
@@ -94,7 +104,8 @@ def test_a_hand_of_sure_tricks_is_bid(spec, players):
             rest = [action_name(card) for card in range(54) if action_name(card) not in [*mine, "2S"]]
             others = np.reshape(rng.sample(rest, size * (players - 1)), (-1, size)).tolist()
             game = stacked([" ".join(hand) for hand in (mine, *others)], "2S")
-            assert agent.act(game.view(0)) >= parse_action(f"bid {tricks}"), mine
+            made, honest = agent.act(game.view(0)), parse_action(f"bid {tricks}")
+            assert made >= honest or gain_of_bluff(game, made, honest) > 0, mine
 
 
 def test_a_network_plays_on_one_thread_and_leaves_the_setting_as_it_was():

@@ -35,6 +35,7 @@ class ExpertAgent(Player):
     # The standard errors by which a move must beat the network's own, in each phase that is searched.
     # A bid's bar is higher, since its worth rests on how the others play the whole hand.
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
+    _confirms_bids = True  # on new worlds, since the best of several near equals is often just the luckiest
     _usual_worlds: ClassVar[dict[int, int]] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
 
     def __init__(
@@ -75,9 +76,12 @@ class ExpertAgent(Player):
         if len(candidates) == 1 or bar is None:
             return candidates[0]
         adviser, belief = self._compiled.adviser(), network.belief(outputs.features)[0].sigmoid().numpy()
-        race = Race(candidates, bar, self.worlds or self._usual_worlds[int(positions["players"][0])])
+        worlds = self.worlds or self._usual_worlds[int(positions["players"][0])]
         chain = start_chain(positions, belief, adviser, self._outlook)
-        run_races([race], NetworkSimulator(chain, adviser, adviser, plays_to_win))
+        simulator = NetworkSimulator(chain, adviser, adviser, plays_to_win)
+        run_races([race := Race(candidates, bar, worlds)], simulator)
+        if self._confirms_bids and positions["phase"][0] == BIDDING and race.action != candidates[0]:
+            run_races([race := Race([candidates[0], race.action], bar, worlds)], simulator)
         return race.action
 
 
@@ -98,6 +102,7 @@ class FirstExpertAgent(ExpertAgent):
 
     _outlook = Outlook(temperature=1.0, least_fit=0.06, trust_in_belief=0.5)
     _bars: ClassVar[dict[int, float]] = {PLAYING: 1.5, BIDDING: 4.0}
+    _confirms_bids = False
 
     def __init__(
         self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo-v0", goal: str = "win"
