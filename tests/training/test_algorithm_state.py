@@ -91,6 +91,19 @@ def test_four_updates_equal_two_and_two_more_whatever_the_attributes_hold():
     assert train(out="halves", algorithm=Hoarder, resume=True, updates=5).metrics[-1]["length"] == 5
 
 
+def test_an_algorithm_may_drop_a_module_that_it_began_with():
+    class Weaned(Algorithm):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.teacher = copy.deepcopy(self.network)
+
+        def update(self, batch, progress):
+            self.teacher = None
+            return {}
+
+    assert train("smoke", algorithm=Weaned, **SHORT).finished
+
+
 def round_trip(value):
     torch.save(storable(value, "it"), "state.pt")
     return restored(torch.load("state.pt", weights_only=True))

@@ -20,6 +20,8 @@ from bluke_agents.training.runs.folder import CHECKPOINT_FORMAT, Row
 from bluke_agents.training.runs.setup import RunSetup
 from bluke_env import BlukeError
 
+_OPTIMIZERS = Optimizer | torch.optim.Optimizer
+
 
 @dataclass
 class Counters:
@@ -38,7 +40,7 @@ class Checkpoints:
     def __init__(self, setup: RunSetup, play: SelfPlay, ranks: Ranks) -> None:
         self._setup, self._play, self._ranks, self._algorithm = setup, play, ranks, play.algorithm
         self._module_names = self._named(nn.Module).keys()
-        self._optimizer_names = self._named(Optimizer | torch.optim.Optimizer).keys()
+        self._optimizer_names = self._named(_OPTIMIZERS).keys()
         # A number that stays as it began is not saved: it may follow a setting that changes on resuming.
         self._constants = self._named(int | float | str | None)
         self._own_state()  # which refuses what cannot be saved
@@ -49,12 +51,12 @@ class Checkpoints:
             load_tensors(module, self._ranks.share(partial(_tensors_on_cpu, module)))
 
     def take(self, updates: int, counters: Counters) -> dict[str, Any]:
-        modules, play = self._among(self._module_names), self._play
+        modules, play = self._among(self._module_names, nn.Module), self._play
         if not all(each.isfinite().all() for module in modules.values() for each in module.parameters()):
             raise DivergedError("training diverged: a weight is NaN or infinite")
         own = play.matches(), self._own_state(), self._other_attributes()
         matches, own_states, attributes = zip(*self._ranks.gather(own), strict=True)
-        optimizers = self._among(self._optimizer_names)
+        optimizers = self._among(self._optimizer_names, _OPTIMIZERS)
         state = {
             "updates": updates,
             "modules": {name: tensors_of(module) for name, module in modules.items()},
@@ -120,8 +122,8 @@ class Checkpoints:
     def _named(self, kind: Any) -> dict[str, Any]:
         return {name: each for name, each in vars(self._algorithm).items() if isinstance(each, kind)}
 
-    def _among(self, names: Any) -> dict[str, Any]:
-        return {name: each for name, each in vars(self._algorithm).items() if name in names}
+    def _among(self, names: Any, kind: Any = object) -> dict[str, Any]:
+        return {name: each for name, each in self._named(kind).items() if name in names}
 
 
 def _tensors_on_cpu(module: nn.Module) -> dict[str, torch.Tensor]:
