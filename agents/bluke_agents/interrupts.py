@@ -17,11 +17,9 @@ PATIENCE_SECONDS = 5.0
 
 def hang_up() -> list[int]:
     """SIGHUP, unless the system has none or `nohup` has asked that it be ignored."""
-    return (
-        [signal.SIGHUP]
-        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-        else []
-    )
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return []
+    return [signal.SIGHUP]
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from bluke_agents.networks.suit_head import SuitHead
 from bluke_agents.networks.vetting import Traits
 from bluke_agents.user_code import name_of
 from bluke_env import BlukeError, Encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.state import MAX_PLAYERS
@@ -67,9 +68,8 @@ class Network(nn.Module):
     def __init__(self, shape: Shape, encoder: Encoder, body_maker: BodyMaker | None) -> None:
         super().__init__()
         self.shape, self.encoder = shape, encoder
-        self.scores_from = (
-            NEVER  # it sees the scores, and plays to win, in matches of this many hands or more
-        )
+        # It sees the scores, and plays to win, in matches of this many hands or more.
+        self.scores_from = NEVER
         self.temperature = 0.0  # at which its agent plays unless told otherwise
         self.body_name = None if body_maker is None else name_of(body_maker)
         self.body: nn.Module
@@ -106,6 +106,11 @@ class Network(nn.Module):
     @property
     def is_pure(self) -> bool:
         return self.traits.is_pure
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether only one thread at a time may encode for it and call it."""
+        return self.encoder.name not in BUILT_IN_ENCODERS or not self.traits.is_reentrant
 
     def answers(self) -> list[list[float]] | None:
         """For `check_answers`. The built-in body needs none."""

@@ -16,7 +16,6 @@ from bluke_agents.networks.weights import load_weights, weights_file
 from bluke_agents.notices import note_other_rules
 from bluke_agents.players.base import SAMPLES_MOVES, Hint, PolicyPlayer, certainties, likeliest_first
 from bluke_env import BlukeError, Encoder
-from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_fraction
 from bluke_env.engine.state import CUTTING, ONLY_ROW, Array, TableArray
@@ -48,9 +47,7 @@ class NetworkAgent(PolicyPlayer):
         if not isinstance(self.temperature, int | float) or not 0 <= self.temperature < math.inf:
             raise BlukeError(f"temperature must be a number from 0 up, not {self.temperature!r}")
         self._rules_met: set[int] = set()
-        self.runs_python = (
-            self.network.encoder.name not in BUILT_IN_ENCODERS or not self.network.traits.is_reentrant
-        )
+        self.runs_python = self.network.runs_python
         plays_to_win = checked_choice("goal", goal, ("win", "margin")) == "win"
         self.scores_from = self.network.scores_from if plays_to_win else NEVER
 

@@ -49,9 +49,8 @@ class Hardware:
             np.random.seed(seed % 2**32)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
             if self.device.type != "cpu":
-                backend = torch.get_device_module(
-                    self.device.type
-                )  # CUDA and MPS have generators of their own
+                # CUDA and MPS have generators of their own.
+                backend = torch.get_device_module(self.device.type)
                 restore.callback(backend.set_rng_state, backend.get_rng_state(self.device), self.device)
                 backend.manual_seed(seed)
             yield

@@ -14,7 +14,6 @@ from bluke_agents.training.rollouts.curriculum import table_rules
 from bluke_agents.training.rollouts.league import League
 from bluke_agents.training.rollouts.stepped import SteppedRollout
 from bluke_env import BatchEnv
-from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.engine.state import MAX_PLAYERS, Array
 from bluke_env.envs.tables import batch_seeds
 from bluke_env.envs.workers import Workers
@@ -33,8 +32,7 @@ class SelfPlay:
         # Threads would race for whatever a user's `explore` draws.
         is_ordered = not algorithm.is_thread_safe and type(algorithm).explore is not Algorithm.explore
         self._workers = Workers(1) if is_ordered else hardware.workers
-        runs_python = league.runs_python or encoder.name not in BUILT_IN_ENCODERS
-        runs_python |= not algorithm.network.traits.is_reentrant
+        runs_python = league.runs_python or algorithm.network.runs_python
         shares = 1 if runs_python else hardware.shares(config.tables, _LEAST_TABLES)
         engine = Workers(1 if runs_python or hardware.device.type == "cpu" else hardware.threads)
         # Each share begins at the start of the round of player counts.
