@@ -17,6 +17,7 @@ from bluke_env.engine.single import (
     HAND_ENDED,
     NOBODY,
     REFUSED,
+    apply_within_hand,
     deal_again,
     leave_hand,
     next_seat,
@@ -25,7 +26,7 @@ from bluke_env.engine.single import (
     start,
     try_action,
 )
-from bluke_env.engine.state import ONLY_ROW, TABLE, TableArray
+from bluke_env.engine.state import HAND_OVER, ONLY_ROW, TABLE, TableArray
 from bluke_env.errors import (
     BlukeError,
     IllegalActionError,
@@ -36,9 +37,13 @@ from bluke_env.errors import (
 )
 from bluke_env.rules import RULE_OPTIONS, Rules, blank_table
 from bluke_env.text.notation import describe_actions
-from bluke_env.view import Play, PlayerView, fields_of, legal_actions_at, plays_in, view_of
+from bluke_env.view import Play, PlayerView, legal_actions_at, table_of, view_of
 
 _MAX_DRAW_ROUNDS = 256  # even the smallest deck ties this often less than once in 10**100 draws
+# The fields of a table that the score sheet needs, since reading each has a cost.
+_LINE = TABLE[
+    "hand_size dealer turned_card play_count hand_index scores bids tricks play_cards play_seats".split()  # noqa: SIM905
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +69,7 @@ class Game:
     """
 
     _unwritten: tuple[TableArray, ...] = ()  # finished hands that are not yet in `_sheet`
+    _first_scores: tuple[int, ...] | None = None  # of a game that was taken up from a view
 
     def __init__(
         self,
@@ -87,6 +93,21 @@ class Game:
             self._appoint_dealer(self._checked_seat(dealer, "dealer"))
         self.first_dealer = int(self._tables["dealer"][0])
         self._begin_hand()
+
+    @classmethod
+    def from_view(cls, view: PlayerView, seed: int | None = None) -> Self:
+        """A game that this view could be of, with the unseen cards dealt uniformly at random.
+
+        Its `actions` begin here and its `score_sheet` with this hand, so it cannot be saved as a record.
+        """
+        game, tables = object.__new__(cls), table_of(view)
+        if tables["phase"][0] == HAND_OVER:
+            leave_hand(tables)
+        game.rules, game.decks, game._tables, game._actions, game._sheet = view.rules, (), tables, [], []
+        game.first_dealer = int(view.dealer - view.hand_index) % view.rules.num_players
+        game._first_scores = tuple(map(int, view.scores))
+        game._begin_hand()
+        return game.resample(view.seat, seed)
 
     @property
     def to_act(self) -> int | None:
@@ -112,7 +133,7 @@ class Game:
     def scores(self) -> tuple[int, ...]:
         """Each seat's total over the finished hands."""
         sheet = self._written_sheet()
-        return sheet[-1].totals if sheet else (0,) * self.rules.num_players
+        return sheet[-1].totals if sheet else self._first_scores or (0,) * self.rules.num_players
 
     @property
     def score_sheet(self) -> tuple[HandResult, ...]:
@@ -213,13 +234,28 @@ def make_move(game: Game, action: Any) -> bool:
         or not 0 <= number < NUM_ACTIONS
         or (outcome := try_action(game._tables, number)) == REFUSED
     ):
-        raise illegal_action(game._to_act, action, game.legal_actions)
+        raise illegal_action(next_seat(game._tables), action, game.legal_actions)
     game._actions.append(number)
     if outcome == HAND_ENDED:
         game._finish_hand()
         return True
     game._to_act = outcome
     return False
+
+
+def make_moves(game: Game, actions: Sequence[int]) -> None:
+    """`make_move` for each of many action ids, with one call of the engine for each hand."""
+    left = np.frombuffer(bytes(actions), np.uint8)
+    while len(left):
+        made = apply_within_hand(game._tables, left)
+        game._actions += left[:made].tobytes()
+        make_move(game, int(left[made]))
+        left = left[made + 1 :]
+
+
+def is_whole(game: Game) -> bool:
+    """Whether it was played from its first move."""
+    return game._first_scores is None
 
 
 def tables_of(game: Game) -> TableArray:
@@ -268,18 +304,19 @@ def illegal_action(
 
 
 def _result_of(finished_hand: TableArray, before: tuple[int, ...]) -> HandResult:
-    table, players = fields_of(finished_hand), len(before)
-    totals = tuple(table["scores"].tolist()[:players])
+    size, dealer, turned, plays, index, scores, bids, tricks, cards, seats = finished_hand.view(_LINE).item()
+    players = len(before)
+    totals = tuple(scores.tolist()[:players])
     return HandResult(
-        number=table["hand_index"] + 1,
-        hand_size=table["hand_size"],
-        dealer=table["dealer"],
-        turned_card=table["turned_card"],
-        bids=tuple(table["bids"].tolist()[:players]),
-        tricks_won=tuple(table["tricks"].tolist()[:players]),
+        number=index + 1,
+        hand_size=size,
+        dealer=dealer,
+        turned_card=turned,
+        bids=tuple(bids.tolist()[:players]),
+        tricks_won=tuple(tricks.tolist()[:players]),
         points=tuple(map(operator.sub, totals, before)),
         totals=totals,
-        plays=plays_in(table),
+        plays=tuple(zip(seats.tobytes()[:plays], cards.tobytes(), strict=False)),
     )
 
 

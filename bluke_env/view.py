@@ -3,7 +3,7 @@
 import operator
 from array import array
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bluke_env.engine.bits import members
 from bluke_env.engine.cards import NO_CARD, NO_SUIT
 from bluke_env.engine.rebuild import FAULTS, consequences, rebuild
 from bluke_env.engine.single import legal
-from bluke_env.engine.state import CUTTING, HAND_OVER, NO_BID, Array, TableArray
+from bluke_env.engine.state import CUTTING, HAND_OVER, NO_BID, TABLE, Array, TableArray
 from bluke_env.errors import BlukeError
 from bluke_env.rules import Rules, blank_table, rules_of
 
@@ -19,6 +19,7 @@ Phase = Literal["cut", "bid", "play", "over"]
 Play = tuple[int, int]  # seat, card
 
 _PHASES: tuple[Phase, ...] = ("cut", "bid", "play", "over", "over")
+_FIELDS = TABLE.names or ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,21 +67,10 @@ def legal_actions_at(tables: TableArray) -> tuple[int, ...]:
     return members(choices << first)
 
 
-def fields_of(tables: TableArray) -> dict[str, Any]:
-    """The first table's fields, as Python numbers and as arrays."""
-    assert tables.dtype.names is not None
-    return dict(zip(tables.dtype.names, tables.item(0), strict=True))
-
-
-def plays_in(table: dict[str, Any]) -> tuple[Play, ...]:
-    plays = table["play_count"]
-    return tuple(zip(table["play_seats"].tobytes()[:plays], table["play_cards"].tobytes(), strict=False))
-
-
 def view_of(tables: TableArray, seat: int, rules: Rules | None = None) -> PlayerView:
     """What `seat` knows at the first of `tables`. Passing the table's `rules` saves reading them."""
-    table = fields_of(tables)
-    players = table["players"]
+    table = dict(zip(_FIELDS, tables.item(0), strict=True))
+    players, plays = table["players"], table["play_count"]
     to_act = table["seat"] if table["phase"] < HAND_OVER else None
     return PlayerView(
         seat=seat,
@@ -96,7 +86,7 @@ def view_of(tables: TableArray, seat: int, rules: Rules | None = None) -> Player
         trump=_unless(NO_SUIT, table["trump"]),
         bids=tuple(_unless(NO_BID, bid) for bid in table["bids"][:players].tolist()),
         tricks_won=tuple(table["tricks"][:players].tolist()),
-        plays=plays_in(table),
+        plays=tuple(zip(table["play_seats"].tobytes()[:plays], table["play_cards"].tobytes(), strict=False)),
         led_suit=_unless(NO_SUIT, table["led_suit"]),
         scores=tuple(table["scores"][:players].tolist()),
         legal_actions=legal_actions_at(tables) if seat == to_act else (),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bluke_env.encoders.base import Encoder
+from bluke_env.encoders.cards import CardsEncoder
 from bluke_env.encoders.compact import CompactEncoder
 from bluke_env.encoders.history import HistoryEncoder
 from bluke_env.encoders.layout import Field, Layout
@@ -15,7 +16,7 @@ __all__ = ["Encoder", "Field", "Layout", "make_encoder"]
 
 BUILT_IN_ENCODERS: dict[str, type[Encoder]] = {
     encoder.name: encoder
-    for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, SlotsEncoder, SlotsV0Encoder)
+    for encoder in (CompactEncoder, HistoryEncoder, PlanesEncoder, CardsEncoder, SlotsEncoder, SlotsV0Encoder)
 }
 SLOT_ENCODERS = (SlotsEncoder.name, SlotsV0Encoder.name)
 

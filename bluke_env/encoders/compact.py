@@ -47,8 +47,9 @@ LAYOUT = Layout(
     Field("hands_left", (_HANDS_LEFT_BITS,), "the hands after this one, in binary"),
 )
 _AT, _SIZE = LAYOUT.offsets(), LAYOUT.size
-_VOID_BITS, _COUNT_BITS, _PAIR_BITS = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE, 2 * _SCORE_BITS
-_HAND_BITS, _MATCH_BITS = _AT.lead - _AT.tricks_needed, LAYOUT.size - _AT.lead
+_VOID_BITS, _COUNT_BITS, _THREE_SCORES = MAX_PLAYERS * NUM_SUITS, MAX_PLAYERS * MAX_HAND_SIZE, 3 * _SCORE_BITS
+_LAST_SCORE = _AT.scores + _THREE_SCORES
+_HAND_BITS, _MATCH_BITS = _AT.seats - _LAST_SCORE, LAYOUT.size - _AT.seats
 
 
 @compiled
@@ -67,11 +68,10 @@ def write_compact(table: Table, seat: int, first: int, row: Array) -> None:
     write_bits(row, _AT.bids, _counts(bids[a], bids[b], bids[c], bids[d]), _COUNT_BITS)
     write_bits(row, _AT.tricks_won, _counts(tricks[a], tricks[b], tricks[c], tricks[d]), _COUNT_BITS)
     scores = table.scores[a], table.scores[b], table.scores[c], table.scores[d]
-    for steps in (0, 2):
-        pair = score_bits(scores[steps]) | score_bits(scores[steps + 1]) << _SCORE_BITS
-        write_bits(row, _AT.scores + steps * _SCORE_BITS, pair, _PAIR_BITS)
-    write_bits(row, _AT.tricks_needed, _hand_fields(table, seat, first), _HAND_BITS)
-    write_bits(row, _AT.lead, _match_fields(table, scores), _MATCH_BITS)
+    three = score_bits(scores[0]) | score_bits(scores[1]) << _SCORE_BITS
+    write_bits(row, _AT.scores, three | score_bits(scores[2]) << 2 * _SCORE_BITS, _THREE_SCORES)
+    write_bits(row, _LAST_SCORE, score_bits(scores[3]) | _hand_fields(table, seat, first), _HAND_BITS)
+    write_bits(row, _AT.seats, _roles(table, seat) | _match_fields(table, scores), _MATCH_BITS)
 
 
 @compiled
@@ -89,14 +89,19 @@ def _counts(a: int, b: int, c: int, d: int) -> int:
 
 @compiled
 def _hand_fields(table: Table, seat: int, first: int) -> int:
-    """The fields from `tricks_needed` to `winning`."""
-    start = _AT.tricks_needed
-    bits = below(max(table.bids[unsigned(seat)] - table.tricks[unsigned(seat)], 0))
+    """The fields from `tricks_needed` to `phase`, which follow the last score."""
+    start, needed = _LAST_SCORE, max(table.bids[unsigned(seat)] - table.tricks[unsigned(seat)], 0)
+    bits = below(needed) << _AT.tricks_needed - start
     bits |= below(table.hand_size) << _AT.hand_size - start
     bits |= _one_hot(relabel_suit(table.trump, first), NUM_SUITS) << _AT.trump - start
     bits |= _one_hot(relabel_suit(table.led_suit, first), NUM_SUITS) << _AT.led_suit - start
-    bits |= _one_hot(table.phase, HAND_OVER) << _AT.phase - start
-    bits |= below(table.players) << _AT.seats - start
+    return bits | _one_hot(table.phase, HAND_OVER) << _AT.phase - start
+
+
+@compiled
+def _roles(table: Table, seat: int) -> int:
+    """The fields from `seats` to `winning`."""
+    start, bits = _AT.seats, below(table.players)
     bits |= 1 << _AT.dealer - start + steps_between(table, seat, table.dealer)
     bits |= (table.phase < HAND_OVER) << _AT.to_act - start + steps_between(table, seat, table.seat)
     return bits | (table.trick_size > 0) << _AT.winning - start + steps_between(table, seat, table.best_seat)
@@ -110,11 +115,11 @@ def _one_hot(value: int, width: int) -> int:
 
 @compiled
 def _match_fields(table: Table, scores: tuple[int, int, int, int]) -> int:
-    """`lead` and `hands_left`, for scores that begin with the observer's."""
+    """`lead` and `hands_left`, which follow those. The scores begin with the observer's."""
     own, a, b, c = scores
     lead = own - max(a, either(table.players > 2, b, a), either(table.players > 3, c, a))
     level = min(max(lead + (_LEAD_LEVELS // 2 + 1) * _LEAD_STEP, 0), _LEAD_LEVELS * _LEAD_STEP) // _LEAD_STEP
-    return below(level) | table.num_hands - table.hand_index - 1 << _LEAD_LEVELS
+    return (below(level) | table.num_hands - table.hand_index - 1 << _LEAD_LEVELS) << _AT.lead - _AT.seats
 
 
 @compiled

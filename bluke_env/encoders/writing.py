@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from bluke_env.encoders.suits import first_suit, relabel_cards
 from bluke_env.engine.actions import NUM_ACTIONS
-from bluke_env.engine.bits import below
+from bluke_env.engine.bits import below, unsigned
 from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.jit import compiled, cpu_has, native
 from bluke_env.engine.memory import TABLES_AHEAD, prefetch
@@ -50,22 +50,25 @@ def _store_masked(builder: Any, first: Any, bits: Any, width: int) -> None:
 def _store_overlapping(builder: Any, first: Any, bits: Any, width: int) -> None:
     """Vectors of other lengths are slow, so two whose length is a power of 2 overlap to fill the width."""
     lanes = min(1 << width.bit_length() - 1, _MAX_LANES)
-    for offset in map(bits.type, sorted({0, width - lanes})):
-        values = _spread(builder, builder.lshr(bits, offset), lanes)
-        address = builder.bitcast(builder.gep(first, [offset]), values.type.as_pointer())
+    for offset in sorted({0, width - lanes}):
+        values = _spread(builder, bits, range(offset, offset + lanes))
+        address = builder.bitcast(builder.gep(first, [bits.type(offset)]), values.type.as_pointer())
         builder.store(values, address, align=1)
 
 
-def _spread(builder: Any, bits: Any, lanes: int) -> Any:
-    """A vector with a byte for each of the low bits: a lane copies the byte of its bit, and tests it.
+def _spread(builder: Any, bits: Any, places: range) -> Any:
+    """A vector with a byte for each of those bits: a lane copies the byte of its bit, and tests it.
 
     A cast to a vector of single bits is shorter, but can abort LLVM unless the CPU has AVX-512.
     """
-    vector, eight_bytes = ir.VectorType(_BYTE, lanes), builder.bitcast(bits, ir.VectorType(_BYTE, 8))
-    sources = ir.VectorType(ir.IntType(32), lanes)([lane // 8 for lane in range(lanes)])
+    vector, eight_bytes = ir.VectorType(_BYTE, len(places)), builder.bitcast(bits, ir.VectorType(_BYTE, 8))
+    sources = ir.VectorType(ir.IntType(32), len(places))([place // 8 for place in places])
     copies = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
-    tested = builder.and_(copies, vector([1 << lane % 8 for lane in range(lanes)]))
-    return builder.zext(builder.icmp_unsigned("!=", tested, vector(None)), vector)
+    # With all its other bits set, a lane is 255 or less, and a subtraction that stops at 0 leaves 1 or 0.
+    filled = builder.or_(copies, vector([255 ^ 1 << place % 8 for place in places]))
+    kind, name = ir.FunctionType(vector, [vector, vector]), f"llvm.usub.sat.v{len(places)}i8"
+    subtract = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(subtract, [filled, vector([254] * len(places))])
 
 
 def _write_each_bit(row: Array, start: int, bits: int, width: int) -> None:
@@ -96,15 +99,14 @@ def fill_masks(tables: TableArray, rows: Array, seats: Array, canonical: bool, m
 
 
 @compiled
-def fill_turns(
-    tables: TableArray, start: int, stop: int, canonical: bool, seats: Array, masks: Array
-) -> None:
-    """The seat to act and its legal actions, for a range of tables."""
-    for row in range(max(start, 0), stop):  # known not to be negative, so indexing is direct
-        prefetch(masks, row + TABLES_AHEAD, 2)
-        seat = tables[row].seat
-        _write_mask(tables[row], seat, canonical, masks[row])
-        seats[row] = seat
+def fill_turns(tables: TableArray, rows: Array, canonical: bool, seats: Array, masks: Array) -> None:
+    """The seat to act at each of `rows`, and its legal actions."""
+    for index in range(len(rows)):
+        prefetch(masks, index + TABLES_AHEAD, 2)
+        table = tables[unsigned(rows[index])]
+        seat = table.seat
+        _write_mask(table, seat, canonical, masks[index])
+        seats[index] = seat
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Entry points for many tables. `rows` picks the tables that a call concerns."""
 
+from bluke_env.engine.bits import unsigned
 from bluke_env.engine.deal import deal, next_hand, stack_deck, start_match
 from bluke_env.engine.hidden import conceal
 from bluke_env.engine.jit import compiled
@@ -47,8 +48,8 @@ def fill_seats(tables: TableArray, rows: Array, seats: Array) -> None:
 def first_illegal(tables: TableArray, rows: Array, actions: Array) -> int:
     """The index of the first illegal action, or -1."""
     for index in range(len(rows)):
-        prefetch(tables, rows[min(index + TABLES_AHEAD, len(rows) - 1)], 1)
-        if not is_legal(tables[rows[index]], actions[index]):
+        prefetch(tables, rows[index] + TABLES_AHEAD, 1)
+        if not is_legal(tables[unsigned(rows[index])], actions[index]):
             return index
     return -1
 

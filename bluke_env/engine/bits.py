@@ -8,7 +8,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bluke_env.engine.jit import compiled, cpu_has, native
+from bluke_env.engine.jit import compiled, cpu_has, cpu_name, native
+
+# AMD's processors before Zen 3 have `pdep` and `pext`, but take up to 290 cycles over each.
+_SLOW_AT_BMI2 = ("bdver", "znver1", "znver2", "c86-4g")
+_USES_BMI2 = cpu_has("bmi2") and not cpu_name().startswith(_SLOW_AT_BMI2)
 
 _NTH_IN_BYTE = np.array(
     [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)], np.int8
@@ -66,6 +70,12 @@ def unsigned(index: int) -> Any:
 
 
 @compiled
+def within(index: int, limit: int) -> Any:
+    """For an index under a power of 2. The compiler then knows which fields a store cannot touch."""
+    return np.uint64(index & limit - 1)
+
+
+@compiled
 def count(bits: int) -> int:
     """How many members a set has."""
     return _ones(bits)
@@ -106,7 +116,7 @@ def _nth_by_halving(bits: int, index: int) -> int:
 
 
 # `nth(bits, index)` is the member with `index` members below it.
-nth = _nth_by_deposit if cpu_has("bmi2") else _nth_by_halving
+nth = _nth_by_deposit if _USES_BMI2 else _nth_by_halving
 
 
 @compiled
@@ -124,7 +134,7 @@ def _extract_in_turn(bits: int, among: int) -> int:
 
 
 # `extract(bits, among)` has member i if `bits` has `nth(among, i)`.
-extract = _extract_at_once if cpu_has("bmi2") else _extract_in_turn
+extract = _extract_at_once if _USES_BMI2 else _extract_in_turn
 
 
 def members(bits: int) -> tuple[int, ...]:

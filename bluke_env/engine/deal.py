@@ -4,7 +4,7 @@ from bluke_env.engine.bits import below, count, lowest, unsigned
 from bluke_env.engine.cards import LOW_BLUKE, NO_CARD, NO_SUIT, NUM_CARDS, NUM_RANKS, suit_of
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import DRAW_STREAM, Seed, after_draws, draw_below, random_member, substream
-from bluke_env.engine.seats import seat_after
+from bluke_env.engine.seats import seat_after, seat_or_spare
 from bluke_env.engine.state import BIDDING, CUTTING, MATCH_OVER, MAX_PLAYERS, NO_BID, Array, Table
 from bluke_env.engine.tricks import clear_trick
 
@@ -97,13 +97,21 @@ def shuffle(table: Table) -> None:
 def deal(table: Table) -> None:
     """Deal the deck as it lies, one card at a time from the dealer's left."""
     clear_hand(table)
-    for steps in range(table.players):
-        hand = 0
-        for lap in range(table.hand_size):
-            hand |= 1 << table.deck[unsigned(lap * table.players + steps)]
-        table.hands[seat_after(table, table.seat, steps)] = hand
+    # One loop deals four hands, whether or not all are in use, since the end of each loop mispredicts.
+    a = b = c = d = 0
+    for lap in range(table.hand_size):
+        top = lap * table.players
+        a, b = a | _card_at(table, top), b | _card_at(table, top + 1)
+        c, d = c | _card_at(table, top + 2), d | _card_at(table, top + 3)
+    for steps, hand in enumerate((a, b, c, d)):
+        table.hands[unsigned(seat_or_spare(table, table.seat, steps))] = hand * (steps < table.players)
     if not table.asks_for_cut:
         turn_up(table, undealt_card(table, 0))
+
+
+@compiled
+def _card_at(table: Table, depth: int) -> int:
+    return 1 << (table.deck[unsigned(depth)] & 63)
 
 
 @compiled

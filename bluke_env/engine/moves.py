@@ -4,13 +4,13 @@ The 69 actions do not fit one int64, so the legal ones are `first_action` plus e
 """
 
 from bluke_env.engine.actions import CUT, FIRST_BID, TAP, bid_of
-from bluke_env.engine.bits import below, lowest, unsigned
+from bluke_env.engine.bits import below, lowest, within
 from bluke_env.engine.deal import turn_up, undealt_card
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rng import random_member
 from bluke_env.engine.scoring import score_hand
 from bluke_env.engine.seats import seat_after
-from bluke_env.engine.state import BIDDING, CUTTING, HAND_OVER, PLAYING, Table
+from bluke_env.engine.state import BIDDING, CUTTING, HAND_OVER, MAX_PLAYERS, PLAYING, Table
 from bluke_env.engine.tricks import play_card, playable_cards
 
 
@@ -26,7 +26,7 @@ def first_action(table: Table) -> int:
 def legal_choices(table: Table) -> int:
     """The legal actions as a set, counted from `first_action`."""
     if table.phase == PLAYING:
-        return playable_cards(table, table.hands[unsigned(table.seat)])
+        return playable_cards(table, table.hands[within(table.seat, MAX_PLAYERS)])
     if table.phase == BIDDING:
         return below(table.hand_size)
     return 0b11 if table.phase == CUTTING else 0
@@ -65,7 +65,7 @@ def apply_action(table: Table, action: int) -> None:
 
 @compiled
 def _place_bid(table: Table, bid: int) -> None:
-    table.bids[table.seat] = bid
+    table.bids[within(table.seat, MAX_PLAYERS)] = bid
     if table.seat == table.dealer:
         table.phase = PLAYING
     table.seat = seat_after(table, table.seat, 1)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bluke_env.engine.jit import compiled, inlined
-from bluke_env.engine.state import MAX_HAND_SIZE, MAX_HANDS, Table
+from bluke_env.engine.state import MAX_HAND_SIZE, MAX_HANDS, MAX_PLAYERS, Table
 
 POINTS_PER_BID_TRICK = 10
 MAX_SCORE = POINTS_PER_BID_TRICK * MAX_HAND_SIZE * MAX_HANDS
@@ -14,11 +14,10 @@ def bid_made(bid: Any, taken: Any) -> Any:
     return taken >= bid
 
 
-@compiled
+@inlined
 def points(bid: int, taken: int, shortfall_penalty: bool) -> int:
-    if bid_made(bid, taken):
-        return POINTS_PER_BID_TRICK * bid + taken - bid
-    return -POINTS_PER_BID_TRICK * (bid - taken if shortfall_penalty else bid)
+    made, penalty = bid_made(bid, taken), -POINTS_PER_BID_TRICK * (bid - taken * shortfall_penalty)
+    return penalty + made * (POINTS_PER_BID_TRICK * bid + taken - bid - penalty)  # a jump would mispredict
 
 
 @compiled
@@ -39,7 +38,7 @@ def hand_margin(table: Table, seat: int) -> float:
 
 @compiled
 def score_hand(table: Table) -> None:
-    for seat in range(table.players):
+    for seat in range(MAX_PLAYERS):  # an unused seat bids and scores nothing
         table.scores[seat] += hand_points(table, seat)
 
 

@@ -61,6 +61,17 @@ def try_action(tables: TableArray, action: int) -> int:
 
 
 @compiled
+def apply_within_hand(tables: TableArray, actions: Array) -> int:
+    """Apply actions while they are legal, short of the last one and of the hand's last. Returns how many."""
+    table = tables[0]
+    for index in range(len(actions) - 1):
+        if table.play_count + 1 >= table.players * table.hand_size or not is_legal(table, actions[index]):
+            return index
+        apply_action(table, actions[index])
+    return len(actions) - 1
+
+
+@compiled
 def redeal_unseen(tables: TableArray, seat: int, seed: Seed, odds: Array, deals: Array) -> None:
     """Replace all that `seat` cannot know: other hands, undealt cards and the decks to come."""
     table = tables[0]

@@ -42,7 +42,7 @@ def make_moves(tables: TableArray, rows: Array, actions: Array, log: Array) -> b
     """Make legal moves. `log` has no columns if none is kept. Returns whether any hand ended."""
     hand_ended = False
     for index in range(len(rows)):
-        prefetch(tables, rows[min(index + TABLES_AHEAD, len(rows) - 1)], _LINES_OF_A_MOVE)
+        prefetch(tables, rows[index] + TABLES_AHEAD, _LINES_OF_A_MOVE)
         row = unsigned(rows[index])
         _move(tables[row], actions[index], log, row)
         hand_ended |= tables[row].phase == HAND_OVER

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bluke_env.engine.bits import either, unsigned
+from bluke_env.engine.bits import either, unsigned, within
 from bluke_env.engine.cards import (
     ALL_CARDS,
     BLUKES,
@@ -59,8 +59,8 @@ def winning_cards(table: Table) -> int:
 def trick_cards(table: Table) -> int:
     cards = 0
     for back in range(1, MAX_PLAYERS):  # a loop of varying length would mispredict
-        card = table.play_cards[unsigned(max(table.play_count - back, 0))]
-        cards |= (back <= table.trick_size) << card
+        is_in_trick = back <= table.trick_size
+        cards |= is_in_trick << table.play_cards[unsigned((table.play_count - back) * is_in_trick)]
     return cards
 
 
@@ -87,9 +87,9 @@ def play_card(table: Table, card: int) -> None:
 @compiled
 def _lay_card(table: Table, seat: int, card: int) -> None:
     turn = table.play_count
-    table.hands[unsigned(seat)] &= ~(1 << card)
-    table.played[unsigned(seat)] |= 1 << card
-    table.play_cards[unsigned(turn)], table.play_seats[unsigned(turn)] = card, seat
+    table.hands[within(seat, MAX_PLAYERS)] &= ~(1 << card)
+    table.played[within(seat, MAX_PLAYERS)] |= 1 << card
+    table.play_cards[within(turn, 64)], table.play_seats[within(turn, 64)] = card, seat
     table.play_count = turn + 1
 
 
@@ -103,7 +103,7 @@ def _lead(table: Table, seat: int, card: int) -> None:
 def _follow(table: Table, seat: int, card: int) -> None:
     led_cards = _led_cards(table)
     # A Bluke may always be played, so it shows no void.
-    table.voids[unsigned(seat)] |= either((led_cards | BLUKES) >> card & 1, 0, led_cards)
+    table.voids[within(seat, MAX_PLAYERS)] |= either((led_cards | BLUKES) >> card & 1, 0, led_cards)
     takes_lead = cards_beating(table.best_card, table.trump) >> card & 1
     table.best_card = either(takes_lead, card, table.best_card)
     table.best_seat = either(takes_lead, seat, table.best_seat)
@@ -111,7 +111,7 @@ def _follow(table: Table, seat: int, card: int) -> None:
 
 @compiled
 def _finish_trick(table: Table) -> None:
-    table.tricks[unsigned(table.best_seat)] += 1
+    table.tricks[within(table.best_seat, MAX_PLAYERS)] += 1
     table.seat = table.best_seat
     clear_trick(table)
     if table.play_count == table.players * table.hand_size:

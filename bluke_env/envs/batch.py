@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -131,31 +132,22 @@ class BatchEnv:
         self._ledger.clear()
         self._checker.substitutions[chosen] = self._ledger.owed[chosen] = 0
         self._open_matches(chosen)
-        self._workers.run(self._observe, self.num_envs)
+        self._observe_all()
         return self._result()
 
     def step(self, actions: Any, *, rows: Any = None, observe: bool = True) -> BatchStep:
         """Make one move at each table. With `observe=False`, the observations and masks have no rows."""
         chosen, observe = self._rows(rows), checked_flag("observe", observe)
         plain = self._checker.plain_legal_actions(chosen, actions)
-        observes_blocks = observe and rows is None
-        finished: dict[int, MatchLog] = {}
-
-        def advance(share: slice) -> None:
-            for start in range(share.start, share.stop, _BLOCK):
-                block = slice(start, min(start + _BLOCK, share.stop))
-                self._advance(chosen[block], plain[block], finished)
-                if observes_blocks:
-                    self._observe(block)
-
         self._ledger.clear()
-        self._workers.run(advance, len(chosen))
+        if observe and rows is None:
+            columns = chosen, plain, self._seats, self._masks, self._encoded
+            finished = self._workers.split(self._advance_and_observe, *columns)
+        else:
+            finished = self._workers.split(self._advance, chosen, plain)
+            self._observe_all(observe)
         if self._finished is not None:
-            self._finished += [finished[row] for row in sorted(finished)]
-        if not observe:
-            fill_seats(self._tables.records, self._tables.all_rows, self._seats)
-        elif not observes_blocks:
-            self._workers.run(self._observe, self.num_envs)
+            self._finished += chain(*finished)
         return self._result(observe)
 
     def redeal(self, decks: Any, *, rows: Any = None, observe: bool = True) -> BatchStep:
@@ -165,8 +157,7 @@ class BatchEnv:
         """
         chosen, observe = self._rows(rows), checked_flag("observe", observe)
         self._tables.redeal(chosen, checked_decks(decks, self._tables.records, chosen))
-        if observe:
-            self._workers.run(self._observe, self.num_envs)
+        self._observe_all(observe)
         return self._result(observe)
 
     def observe(self, seats: Any, *, rows: Any = None, out: Array | None = None) -> Array:
@@ -174,12 +165,11 @@ class BatchEnv:
         chosen, records, layout = self._rows(rows), self._tables.records, self.encoder.layout
         seats = checked_seats(seats, records, chosen)
         out = checked_buffer(out, (len(chosen), *layout.shape), self.encoder.batch_dtype)
-        flat = out.reshape(len(chosen), layout.size)
-        self._workers.run(
-            lambda share: self.encoder._fill(
-                records, chosen[share], seats[share], self.canonical_suits, flat[share]
-            ),
-            len(chosen),
+        self._workers.split(
+            lambda rows, seats, out: self.encoder._fill(records, rows, seats, self.canonical_suits, out),
+            chosen,
+            seats,
+            out.reshape(len(chosen), layout.size),
         )
         return out
 
@@ -199,7 +189,7 @@ class BatchEnv:
     def random_actions(self) -> Array:
         """A uniformly random legal action for each table that has one. Drawing them changes no deal."""
         records, actions = self._tables.records, np.empty(len(self._rows(None)), np.int64)
-        self._workers.run(lambda rows: fill_random_actions(records[rows], actions[rows]), self.num_envs)
+        self._workers.split(fill_random_actions, records, actions)
         if self.canonical_suits:
             relabel_actions(records, actions)
         return actions
@@ -287,28 +277,44 @@ class BatchEnv:
         laps, entries = np.divmod(self._tables.all_rows, len(kinds))
         return places[entries] + laps * np.bincount(kinds)[kinds[entries]]
 
-    def _advance(self, rows: Array, actions: Array, finished: dict[int, MatchLog]) -> None:
-        tables, ledger = self._tables, self._ledger
-        if not (make_moves(tables.records, rows, actions, tables.log) or self._skips_forced):
-            return
-        if follow_moves(tables.records, rows, self._reward_kind, self._skips_forced, ledger, tables.log):
+    def _advance_and_observe(self, rows: Array, actions: Array, *outputs: Array) -> list[MatchLog]:
+        if len(rows) > _BLOCK:
+            blocks = (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK))
+            by_block = ([column[block] for column in (rows, actions, *outputs)] for block in blocks)
+            return [log for columns in by_block for log in self._advance_and_observe(*columns)]
+        finished = self._advance(rows, actions)
+        self._observe(rows, *outputs)
+        return finished
+
+    def _advance(self, rows: Array, actions: Array) -> list[MatchLog]:
+        """Returns the matches that ended, if they are kept."""
+        tables, ledger, finished = self._tables, self._ledger, []
+        follows = make_moves(tables.records, rows, actions, tables.log) or self._skips_forced
+        if follows and follow_moves(
+            tables.records, rows, self._reward_kind, self._skips_forced, ledger, tables.log
+        ):
             ended = rows[ledger.done[rows]]
             if self._finished is not None:
-                finished.update({row: tables.match_log(row) for row in ended[tables.whole[ended]].tolist()})
+                finished = [tables.match_log(row) for row in ended[tables.whole[ended]].tolist()]
             if self._restarts:
                 tables.start_next(ended)
                 self._open_matches(ended)
+        return finished
 
     def _open_matches(self, rows: Array) -> None:
         if self._skips_forced:
             tables = self._tables
             play_to_first_choice(tables.records, rows, self._reward_kind, self._ledger.owed, tables.log)
 
-    def _observe(self, block: slice) -> None:
-        records, canonical = self._tables.records, self.canonical_suits
-        fill_turns(records, block.start, block.stop, canonical, self._seats, self._masks)
-        rows, seats = self._tables.all_rows[block], self._seats[block]
-        out = self._encoded[block].reshape(len(rows), -1)
+    def _observe_all(self, encodes: bool = True) -> None:
+        if encodes:
+            self._workers.split(self._observe, self._tables.all_rows, self._seats, self._masks, self._encoded)
+        else:
+            fill_seats(self._tables.records, self._tables.all_rows, self._seats)
+
+    def _observe(self, rows: Array, seats: Array, masks: Array, encoded: Array) -> None:
+        records, canonical, out = self._tables.records, self.canonical_suits, encoded.reshape(len(rows), -1)
+        fill_turns(records, rows, canonical, seats, masks)
         if self._encoded.nbytes > _CACHED_BYTES and self.encoder._stream:
             self.encoder._stream(records, rows, seats, canonical, out, new_stage(out))
         else:

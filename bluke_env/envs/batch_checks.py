@@ -1,5 +1,6 @@
 """Checking the arrays that a caller gives to a batch, since compiled code trusts them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,15 +38,9 @@ class ActionChecker:
         if canonical:
             plain = np.empty_like(actions)
             fill_plain_actions(records, rows, actions, plain)
-        refused: list[int] = []
-
-        def check(share: slice) -> None:
-            if (index := first_illegal(records, rows[share], plain[share])) >= 0:
-                refused.append(share.start + index)
-
-        self._workers.run(check, len(rows))
-        if not refused:
+        if max(self._workers.split(partial(first_illegal, records), rows, plain)) < 0:
             return plain
+        refused = [first_illegal(records, rows, plain)]
         if self._options.substitutes_illegal:
             is_over = records["phase"][rows] == MATCH_OVER
             refused = np.flatnonzero((actions < 0) | (actions >= NUM_ACTIONS) | is_over).tolist()

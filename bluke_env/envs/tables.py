@@ -17,7 +17,7 @@ from bluke_env.engine.memory import aligned_tables
 from bluke_env.engine.rng import DERIVED_BIT, EVALUATION_STREAM, TABLES_STREAM, fill_substreams
 from bluke_env.engine.state import MATCH_OVER, TABLE, Array, TableArray
 from bluke_env.errors import BlukeError, IllegalActionError, checked_integer
-from bluke_env.game import Game
+from bluke_env.game import Game, make_moves
 from bluke_env.rules import Rules, blank_table
 
 MAX_TABLES = 2**22
@@ -33,8 +33,7 @@ class MatchLog:
 
     def replay(self) -> Game:
         game = Game(self.rules, seed=self.seed)
-        for action in self.actions:
-            game.apply(action)
+        make_moves(game, self.actions)
         return game
 
 
@@ -107,7 +106,7 @@ class Tables:
         if not self.log.size:
             raise BlukeError("these tables keep no log of their moves")
         table = self.records[row]
-        actions = tuple(self.log[row, : table["move_count"]].tolist())
+        actions = tuple(self.log[row, : table["move_count"]].tobytes())
         return MatchLog(self.rules[row % len(self.rules)], int(table["seed"]), actions)
 
 

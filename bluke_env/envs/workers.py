@@ -35,6 +35,12 @@ class Workers:
             wait(others)
         return [own, *(other.result() for other in others)]
 
+    def split(self, work: Callable[..., Result], *columns: Any) -> list[Result]:
+        """The same for `work(*columns)`, where each thread gets a slice of every column."""
+        if self.threads == 1:
+            return [work(*columns)]
+        return self.run(lambda share: work(*(column[share] for column in columns)), len(columns[0]))
+
     def close(self) -> None:
         if self._pool is not None and self._pool_process == os.getpid():
             self._pool.shutdown()

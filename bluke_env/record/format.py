@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bluke_env.disk import Kind
 from bluke_env.errors import BlukeError
-from bluke_env.game import Game
+from bluke_env.game import Game, is_whole
 
 FORMAT_NAME = "bluke-record"
 FORMAT_VERSION = 1
@@ -27,6 +27,8 @@ class Record:
             raise BlukeError(
                 f"a record needs a Game, such as env.unwrapped.game, not {type(self.game).__name__}"
             )
+        if not is_whole(self.game):
+            raise BlukeError("a game from Game.from_view has no earlier moves, so it cannot be a record")
         seats = self.game.rules.num_players
         names = self.players or [f"player_{seat}" for seat in range(seats)]
         fit = isinstance(names, list | tuple) and len(names) == seats

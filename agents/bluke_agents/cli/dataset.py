@@ -24,7 +24,7 @@ def dataset(
         records: JSON Lines files of matches.
         out: The folder to make.
         format: npy, for arrays with a row for each move, or minari, for an episode for each seat's match.
-        encoder: compact, history, planes, slots or slots-v0.
+        encoder: compact, history, planes, cards, slots or slots-v0.
         reward: What is paid: points, margin or win.
         canonical_suits: Relabel suits, trump first.
     """

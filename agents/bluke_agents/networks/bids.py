@@ -13,7 +13,7 @@ from torch import Tensor
 from bluke_agents.networks.choices import MAX_CHOICES, TRICK_COUNTS
 from bluke_agents.networks.decisions import CARD, SHORTFALL_BID, Decisions
 from bluke_agents.networks.sparse import MASKED
-from bluke_env.engine.jit import compiled
+from bluke_env.engine.jit import inlined
 from bluke_env.engine.scoring import points
 
 LOGITS_PER_POINT = 0.5
@@ -37,7 +37,7 @@ BID_HEADS = (BidHead(0, 0), BidHead(2, 2, bound=2.0), BidHead(9, 3, largest_gap=
 NEWEST_BID_HEAD = len(BID_HEADS) - 1
 
 
-@compiled
+@inlined
 def scoring_choice(below: int, above: int, choice: int, best: int) -> int:
     """The choice whose output scores this bid."""
     return min(max(choice - best, -below), above) + below if below else choice
