@@ -304,7 +304,8 @@ def illegal_action(
 
 
 def _result_of(finished_hand: TableArray, before: tuple[int, ...]) -> HandResult:
-    size, dealer, turned, plays, index, scores, bids, tricks, cards, seats = finished_hand.view(_LINE).item()
+    line: Any = finished_hand.view(_LINE).item()
+    size, dealer, turned, plays, index, scores, bids, tricks, cards, seats = line
     players = len(before)
     totals = tuple(scores.tolist()[:players])
     return HandResult(

@@ -1,10 +1,13 @@
 import importlib.util
+import os
 from types import SimpleNamespace
 
 import pytest
 
 from bluke_agents.cli import main
 from helpers import ROOT
+
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The docs are true. Each Python example has a function below, marked with `@checks`."""
 
 import ast
-import importlib
+import importlib.util
 import re
 import subprocess
 import sys
@@ -12,10 +12,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bluke_agents import evaluate
+from bluke_agents import batch_actions, evaluate, export
 from bluke_agents.training.runs.config import TrainConfig
 from bluke_env import Game, action_name, parse_action
 from bluke_env.encoders import BUILT_IN_ENCODERS as BUILT_IN
+from bluke_env.encoders.cards import CARD, CARDS_SEAT, TABLE_ROW
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from bluke_env.encoders.slots_v0 import SEAT, SIGNS, SITUATION
 from bluke_env.encoders.standings import LEAD
@@ -60,7 +61,13 @@ def test_an_example_does_what_its_page_says(name, tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("bluke_agents.analysis.exploit._HANDS", 200)
     code = EXAMPLES[name].replace("minutes=2", "minutes=60" if name.startswith("exploit") else BRIEF_RUN)
-    code = code.replace("deals=500", "deals=4")
+    code = code.replace("deals=500", "deals=4").replace("n_trials=20", "n_trials=3")
+    code = code.replace("n_warmup_steps=1", "n_startup_trials=1")
+    for library in re.findall(r"^import (mlflow|onnxruntime|optuna)$", code, re.MULTILINE):
+        if importlib.util.find_spec(library) is None:
+            pytest.skip(f"needs {library}")
+    if name.startswith("export"):
+        export("ppo", "ppo.onnx")
     variables = {"__name__": "example"}
     exec(compile(code, name, "exec"), variables)
     CHECKS[name](SimpleNamespace(**variables), capsys.readouterr().out.splitlines())
@@ -275,6 +282,53 @@ def the_run_learns_by_that_loss_with_that_option(example, lines):
     assert re.match(r"Evaluation\(.*against='heuristic', players=4, deals=200", lines[-1])
 
 
+@checks("your-own.md: A sweep")
+def the_best_trial_has_the_best_last_rating_and_a_trial_is_pruned_when_optuna_says(example, lines):
+    trials = example.study.trials
+    assert len(trials[0].intermediate_values) == 2
+    assert example.study.best_value == max(each.value for each in trials if each.state.name == "COMPLETE")
+    assert f"{trials[0].params['learning_rate']}" in Path("runs/sweep-0/config.toml").read_text()
+    example.study.pruner = example.optuna.pruners.ThresholdPruner(lower=1e6)
+    example.study.optimize(example.objective, n_trials=1)
+    assert example.study.trials[-1].state.name == "PRUNED"
+    assert not Path("runs/sweep-3/evaluation.json").exists()
+
+
+@checks("your-own.md: A tracker")
+def the_tracker_holds_each_logged_loss(example, lines):
+    history = example.mlflow.MlflowClient().get_metric_history(example.tracked.info.run_id, "loss")
+    logged = {row["update"]: row["loss"] for row in example.run.metrics if "loss" in row}
+    assert {each.step: each.value for each in history} == logged != {}
+
+
+@checks("architectures.md: Memory")
+def the_gru_is_trained_and_scored(example, lines):
+    assert example.run.agent.first_state().shape == (96,)
+    assert numbers(lines[-1]) == [evaluate(example.run.agent, num_players=2, deals=4).margin]
+
+
+@checks("architectures.md: Teachers")
+def the_divergence_from_the_teacher_is_logged(example, lines):
+    assert 0 < float(lines[-1]) < 3
+
+
+@checks("environment.md: Your own search")
+def the_search_beats_random_play(example, lines):
+    assert float(lines[0]) > 10
+
+
+@checks("export.md: Without Bluke's agents")
+def the_file_plays_whole_matches_as_ppo_does(example, lines):
+    batch = example.BatchEnv(64, seed=0, autoreset=False)
+    step, scores = batch.reset(), 0
+    while not step.done.all():
+        step = batch.step(batch_actions("ppo", batch))
+        scores += step.rewards
+    # Rounding may turn a near tie.
+    assert (scores == example.scores).all(1).mean() > 0.9
+    assert float(lines[0]) == pytest.approx(scores.mean(), abs=1)
+
+
 def test_the_site_builds_holds_every_public_name_and_loads_nothing_from_the_network(tmp_path):
     pytest.importorskip("mkdocstrings")
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
@@ -307,9 +361,14 @@ def test_the_encoder_tables_are_true(name):
         assert set(layout.markdown().splitlines()) <= set(page.splitlines())
 
 
-def test_the_tables_of_the_groups_within_slots_are_true():
-    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#)", text_of("encoders.md"), re.DOTALL | re.MULTILINE))
-    for name, layout in {"Signs": SIGNS, "Seat": SEAT, "Situation": SITUATION, "Lead": LEAD}.items():
+def test_the_tables_of_the_groups_within_slots_and_cards_are_true():
+    sections = dict(
+        re.findall(r"^### ([\w ]+)\n(.*?)(?=^#)", text_of("encoders.md"), re.DOTALL | re.MULTILINE)
+    )
+    groups = {"Signs": SIGNS, "Seat": SEAT, "Situation": SITUATION, "Lead": LEAD}
+    for name, layout in (
+        groups | {"Card": CARD, "Table": TABLE_ROW, "Seat at the table": CARDS_SEAT}
+    ).items():
         assert layout.markdown() in sections[name]
 
 

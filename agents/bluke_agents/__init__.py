@@ -22,6 +22,8 @@ from bluke_env.engine.state import RULES_VERSION
 
 if TYPE_CHECKING:
     from bluke_agents.analysis.exploit import Exploit, Response, exploit
+    from bluke_agents.networks.calling import BodyOutput
+    from bluke_agents.players.export import export
     from bluke_agents.players.network_agent import NetworkAgent
     from bluke_agents.training.algorithms.base import Algorithm
     from bluke_agents.training.batch import Batch
@@ -32,6 +34,7 @@ __all__ = [
     "AgentError",
     "Algorithm",
     "Batch",
+    "BodyOutput",
     "Comparison",
     "Difference",
     "Evaluation",
@@ -50,6 +53,7 @@ __all__ = [
     "evaluate",
     "exploit",
     "exploitability",
+    "export",
     "make_agent",
     "tournament",
     "train",
@@ -59,6 +63,8 @@ __all__ = [
 _WITH_TORCH = {
     "Algorithm": "training.algorithms.base",
     "Batch": "training.batch",
+    "BodyOutput": "networks.calling",
+    "export": "players.export",
     "Exploit": "analysis.exploit",
     "Response": "analysis.exploit",
     "exploit": "analysis.exploit",

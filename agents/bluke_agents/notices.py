@@ -1,11 +1,9 @@
 """Single lines on standard error, for what a user should know but need not stop for."""
 
-import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import safetensors
 
 from bluke_env import Rules
 from bluke_env.errors import harmless
@@ -20,11 +18,10 @@ def warn(message: str) -> None:
     print(f"bluke: warning: {harmless(message)}", file=sys.stderr, flush=True)
 
 
-def note_other_rules(path: Path | None, rules: Rules) -> None:
+def note_other_rules(path: Path | None, training: Mapping[str, Any], rules: Rules) -> None:
     """Say, once for each file, that some weights were not trained on this deck or these options."""
     if path is None or path in noticed:
         return
-    training = _training_of(path)
     others = [key for key in _LEARNED_OPTIONS if training.get(key) not in (None, getattr(rules, key))]
     if others and not training.get("other_rules"):
         noticed.add(path)
@@ -32,12 +29,3 @@ def note_other_rules(path: Path | None, rules: Rules) -> None:
         played = ", ".join(f"{key}={getattr(rules, key)}" for key in others)
         name = path.stem if path.is_relative_to(Path(__file__).parent) else path
         warn(f"{name} was trained with {trained}, and may play less well with {played}")
-
-
-def _training_of(path: Path) -> dict[str, Any]:
-    """Nothing if the header does not say, or if the file has gone since the agent read it."""
-    try:
-        with safetensors.safe_open(path, "np") as file:
-            return dict(json.loads(file.metadata()["training"]))
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
-        return {}

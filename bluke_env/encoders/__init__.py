@@ -32,3 +32,7 @@ def make_encoder(encoder: Any) -> Encoder:
     if not (isinstance(getattr(encoder, "layout", None), Layout) and hasattr(encoder, "name")):
         raise BlukeError(f"encoder {type(encoder).__name__} must set `name`, and `layout` to a Layout")
     return encoder
+
+
+def is_built_in(encoder: Encoder) -> bool:
+    return type(encoder) is BUILT_IN_ENCODERS.get(encoder.name)

@@ -55,12 +55,13 @@ def callee_type(function: Callable[..., Any], options: dict[str, Any]) -> Any:
 def _widened(kind: Any) -> Any:
     """Or a function would be translated again for each constant and each width of integer."""
     kind = types.unliteral(kind)
-    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
+    return types.int64 if kind in types.integer_domain - {types.uint64} else kind
 
 
 def _translate(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     _WAIT.tell()
-    flags, context = compiler.Flags(), _TARGET.target_context
+    flags: Any = compiler.Flags()
+    context = _TARGET.target_context
     _TARGET.options.parse_as_flags(flags, options | {"no_cpython_wrapper": True, "forceinline": True})
     flags.no_compile = True
     library = _CalleeLibrary(context.codegen(), function.__qualname__)

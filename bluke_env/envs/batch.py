@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bluke_env.encoders.full_state import STATE_LAYOUT, fill_states
+from bluke_env.encoders.roles import ILLEGAL_ROLE, fill_action_roles
 from bluke_env.encoders.slot_order import fill_action_slots
 from bluke_env.encoders.suits import relabel_actions
 from bluke_env.encoders.writing import fill_masks, fill_turns
@@ -185,6 +186,12 @@ class BatchEnv:
         slots = np.tile(np.arange(NUM_ACTIONS), (len(self._rows(None)), 1))
         fill_action_slots(self._tables.records, self.canonical_suits, slots)
         return slots
+
+    def action_roles(self) -> Array:
+        """`[table, action]`: each legal action's role, which exported networks read, or else -1."""
+        roles = np.full((len(self._rows(None)), NUM_ACTIONS), ILLEGAL_ROLE)
+        fill_action_roles(self._tables.records, self.canonical_suits, roles)
+        return roles
 
     def random_actions(self) -> Array:
         """A uniformly random legal action for each table that has one. Drawing them changes no deal."""

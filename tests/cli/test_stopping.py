@@ -194,3 +194,11 @@ def test_training_outlives_a_passing_fault_of_the_disk(bluke, monkeypatch, name)
     assert (result.status, result.err.count(f"warning: cannot write run/{name}")) == (0, 1)
     assert Path("run", name).exists()
     assert [row["update"] for row in metrics("run")] == [0, 1, 2, 3, 4]
+
+
+def test_help_for_a_reader_that_has_gone_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    finished = subprocess.run([*BLUKE, "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (finished.returncode, finished.stderr) == (0, b"")

@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
 
+from bluke_env import kernel
 from helpers import python
 
 CALL = "from demo.caller import outer; print(outer(1), sum(outer.stats.cache_hits.values()))"
@@ -50,3 +52,25 @@ def test_four_processes_may_fill_one_cold_cache(package):
         ["2", "1"],
         ["2.5", "1"],
     ]
+
+
+def test_a_terminal_hears_once_that_it_is_compiling_and_a_pipe_or_a_warm_start_never(package):
+    pexpect = pytest.importorskip("pexpect")
+    impatient = "from bluke_env.engine import compiler; compiler._SILENT_SECONDS = 0; "
+
+    def on_terminal(code):
+        return pexpect.run(
+            f'{sys.executable} -c "{impatient}{code}"', cwd=package.parent, timeout=120
+        ).decode()
+
+    assert on_terminal(f"{CALL}; outer(1.5)").count("is compiling") == 1
+    assert on_terminal(CALL).split() == ["2", "1"]
+    assert python(f"{impatient}{CALL}; outer(1j)", cwd=package.parent).stderr == ""
+
+
+def test_a_users_own_numba_function_can_call_the_engines():
+    @numba.njit
+    def lowest_suit(cards):
+        return kernel.suit_of(kernel.lowest(cards))
+
+    assert lowest_suit(1 << 30 | 1 << 45) == 2

@@ -7,6 +7,7 @@ import pytest
 import bluke_env
 from bluke_env import BlukeError, Encoder, Field, Layout, Rules
 from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
+from bluke_env.encoders.cards import CARD, CARDS_SEAT, TABLE_ROW
 from bluke_env.encoders.full_state import STATE_LAYOUT
 from bluke_env.encoders.suits import canonical_view
 from helpers import EVERY_VARIANT, pick, positions
@@ -102,6 +103,54 @@ def test_an_observation_decodes_back_to_the_view(name, canonical):
             np.testing.assert_array_equal(env.encoder.encode(view), seen["observation"])
 
 
+@pytest.mark.parametrize("canonical", [False, True])
+def test_the_rows_of_cards_decode_back_to_the_view(canonical):
+    for rules in EVERY_VARIANT[::5]:
+        for env in walk(rules, encoder="cards", canonical_suits=canonical):
+            players, agent = rules.num_players, env.possible_agents[len(env.game.actions) % rules.num_players]
+            view = canonical_view(env.view(agent)) if canonical else env.view(agent)
+            rows = env.observe(agent)["observation"]
+            cards, table = CARD.split(rows[:54, : CARD.size]), TABLE_ROW.split(rows[54])
+            assert rows[:54, CARD.size :].sum() + table["card"].sum() == 0
+
+            unseen = {*rules.deck} - {*view.hand, view.turned_card, *(card for _, card in view.plays)}
+            assert members(rows[:54].any(1)) == list(rules.deck)
+            assert (members(cards["held"]), members(cards["unseen"])) == (list(view.hand), sorted(unseen))
+            assert members(cards["legal"]) == [action for action in view.legal_actions if action < 54]
+            assert members(cards["turned"]) == [view.turned_card] * (view.turned_card is not None)
+            assert members(cards["in_trick"]) == sorted(card for _, card in view.trick)
+            assert set(members(cards["wins"])) <= {*view.hand, *unseen} & set(range(54 * bool(view.trick)))
+            for name, suit in (("trump", view.trump), ("led", view.led_suit)):
+                assert members(cards[name]) == [card for card in rules.deck if card // 13 == suit]
+            assert cards["played_by"].sum() == len(view.plays)
+            for index, (seat, card) in enumerate(view.plays):
+                assert members(cards["played_by"][card]) == [(seat - view.seat) % players]
+                assert binary(cards["trick"][card]) == index // players + 1
+            voids = voids_in(view)
+            for card in rules.deck[len(view.plays) % 5 :: 5]:
+                suit, rank = divmod(card, 13)
+                face = members(cards["suit"][card]), cards["rank"][card].sum(), cards["bluke"][card].sum()
+                assert face == (([suit], rank, 0) if suit < 4 else ([], 12, rank + 1))
+                above = sum(other // 13 == suit and other > card for other in unseen)
+                assert cards["above"][card].sum() == min(above, 6)
+                assert cards["length"][card].sum() == min(sum(held // 13 == suit for held in view.hand), 5)
+                void = [
+                    steps - 1 for steps in range(1, players) if suit in voids[(view.seat + steps) % players]
+                ]
+                assert members(cards["voids"][card]) == void
+
+            seats = CARDS_SEAT.split(table["seats"])
+            assert (seats["in_use"].sum(), table["bidding"][0]) == (players, view.phase == "bid")
+            assert members(seats["dealer"]) == [(view.dealer - view.seat) % players]
+            assert binary(table["tricks_left"]) == view.hand_size - sum(view.tricks_won)
+            assert table["rules"].tolist() == [rules.set_penalty == "shortfall", rules.bluke_lead == "trump"]
+            for seat, (bid, tricks) in enumerate(zip(view.bids, view.tricks_won, strict=True)):
+                row = (seat - view.seat) % players
+                assert (binary(seats["bid"][row]), binary(seats["tricks_won"][row])) == (bid or 0, tricks)
+                assert seats["needed"][row].sum() == np.clip((bid or 0) - tricks, 0, 4)
+            np.testing.assert_array_equal(env.encoder.encode(view), rows)
+
+
 @pytest.mark.parametrize("name", BUILT_IN_ENCODERS)
 def test_hidden_cards_do_not_leak(name):
     changed = 0
@@ -177,6 +226,7 @@ def test_the_state_holds_every_hand():
         ("compact", "a106f1441e954720"),
         ("history", "a3b054278c102d73"),
         ("planes", "a3279f099f820dab"),
+        ("cards", "49499b147568066c"),
         ("slots-v0", "7a375a74f1a367bb"),
     ],
 )

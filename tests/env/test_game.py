@@ -2,12 +2,13 @@ import dataclasses
 import itertools
 import pickle
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from bluke_env import BlukeError, Game, IllegalActionError, Rules, parse_action
+from bluke_env import BlukeError, Game, IllegalActionError, Record, Rules, parse_action
 from bluke_env.view import table_of, view_of
 from helpers import EVERY_VARIANT, cards, play, positions, random_game, stacked
 
@@ -129,3 +130,29 @@ def test_samples_are_uniform_over_every_deal_that_fits(hands, moves):
     drawn = Counter(tuple(world.view(seat).hand for seat in range(1, len(hands))) for world in worlds)
     assert set(drawn) == set(possible)
     assert chisquare(list(drawn.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("rules", EVERY_VARIANT[::5])
+def test_a_game_from_a_view_looks_the_same_to_that_seat_and_plays_to_its_end(rules):
+    views = [game.view(len(game.actions) % rules.num_players) for game in positions(rules, seed=1, every=3)]
+    for seed, view in enumerate([*views, random_game(rules, seed=1).view(0)]):
+        world = Game.from_view(view, seed)
+        assert (world.view(view.seat), world.scores, world.to_act) == (view, view.scores, view.to_act)
+        dealt = [card for seat in range(rules.num_players) for card in world.view(seat).hand]
+        assert len({*dealt, *(card for _, card in view.plays)}) == rules.num_players * view.hand_size
+        while not world.is_over:
+            world.apply(world.legal_actions[-1])
+        numbers = range(view.hand_index + 1, len(rules.hand_sizes) + 1)
+        assert [hand.number for hand in world.score_sheet] == ([] if view.phase == "over" else [*numbers])
+        for seat, total in enumerate(world.scores):
+            assert total == view.scores[seat] + sum(hand.points[seat] for hand in world.score_sheet)
+
+
+def test_a_game_from_a_view_follows_its_seed_and_is_no_record():
+    view = random_game(Rules(3, [5, 4]), seed=0, moves=22).view(1)
+    hands = [Game.from_view(view, seed).view(2).hand for seed in (0, 0, 1)]
+    assert hands[0] == hands[1] != hands[2]
+    with pytest.raises(BlukeError, match="cannot be a record"):
+        Record(Game.from_view(view))
+    with pytest.raises(BlukeError, match="no game gives this view"):
+        Game.from_view(replace(view, hand=view.hand[1:]))

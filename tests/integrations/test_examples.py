@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from bluke_env import BatchEnv
+from bluke_env.encoders.cards import CARD
 from helpers import ROOT, python
 
 pytestmark = pytest.mark.filterwarnings("error:an illegal action")
@@ -132,9 +133,14 @@ def test_selfplay_ppo_uses_only_public_names():
         assert {each.name for each in node.names} <= set(importlib.import_module(node.module).__all__)
 
 
-def test_convolution(example, capsys):
-    example("convolution", "torch").main("smoke", deals=2)
+@pytest.mark.parametrize(("name", "length"), [("convolution", {}), ("transformer", {"minutes": 1e-4})])
+def test_a_users_architecture(example, capsys, name, length):
+    example(name, "torch").main(config="smoke", deals=2, **length)
     assert capsys.readouterr().out.count("a match, from") == 3
+
+
+def test_the_transformer_knows_the_column_of_the_cards_held(example):
+    assert CARD.offsets().held == example("transformer", "torch").HELD
 
 
 def test_exact_exploitability_falls_under_both_methods(example):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from bluke_agents import Algorithm
+from bluke_agents import Algorithm, BodyOutput
 from bluke_env import Encoder, Field, Layout
 
 
@@ -81,3 +81,19 @@ class QLearning(Algorithm):
 
     def load_state(self, state):
         self.earlier = state["earlier"]
+
+
+class Gru(nn.Module):
+    """Its first state is learned, and it scores the cards itself."""
+
+    def __init__(self, shape, width=16):
+        super().__init__()
+        self.cell, self.score = nn.GRUCell(prod(shape), width), nn.Linear(width, 54)
+        self.first = nn.Parameter(torch.rand(width))
+
+    def initial_state(self, rows):
+        return self.first.expand(rows, -1)
+
+    def forward(self, observations, state):
+        state = self.cell(observations.flatten(1), state)
+        return BodyOutput(state, 10 * self.score(state), state)

@@ -194,3 +194,14 @@ def test_bad_parts_are_named_before_any_folder_is_made(settings, words):
     with pytest.raises(BlukeError, match=words):
         train("smoke", **settings)
     assert not list(Path().iterdir())
+
+
+def test_expert_searches_with_a_users_network_beats_it_and_says_how_to_name_it():
+    game = {"num_players": 2, "hand_sizes": [5]}
+    train("smoke", "run", network=mlp, encoder="compact", hand_sizes=[5])
+    with pytest.raises(BlukeError, match="expert:weights=FOLDER,network=MODULE:ATTRIBUTE"):
+        make_agent("expert:weights=run")
+    spec = "expert:weights=run,network=own_parts:mlp"
+    result = evaluate(spec, "run:network=own_parts:mlp", deals=60, **game)
+    assert result.margin_ci95[0] > 0
+    assert evaluate(spec, "run:network=own_parts:mlp", deals=3, **game).margins == result.margins[:3]

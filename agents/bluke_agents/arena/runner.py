@@ -75,7 +75,7 @@ class Runner:
         if self.workers is not None:
             checked_integer("workers", self.workers, 1, MAX_WORKERS)
         for entrant in self.entrants:
-            note_other_rules(entrant.player.weights_file, self.rules)
+            note_other_rules(entrant.player.weights_file, entrant.player.trained_on, self.rules)
 
     @property
     def transcripts(self) -> list[Path]:

@@ -15,6 +15,7 @@ __all__ = ["main"]
 
 COMMANDS = {
     "train": "train an agent by self-play",
+    "export": "write a trained network as one ONNX file",
     "plot": "draw the logged figures of runs, with intervals over seeds",
     "evaluate": "play agents against an opponent on duplicate deals",
     "tournament": "rate any number of agents against each other",
@@ -32,13 +33,6 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if name in ("-h", "--help"):
-        print("usage: bluke COMMAND [--help] | bluke --version\n")
-        print("\n".join(f"  {command:<12}{summary}" for command, summary in COMMANDS.items()))
-        return 0
-    if name == "--version":
-        print(f"bluke {__version__}")
-        return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the console's encoding lacks
     noticed.clear()
@@ -48,6 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(name: str, arguments: Sequence[str]) -> int:
     try:
+        if name in ("-h", "--help", "--version"):
+            print(f"bluke {__version__}" if name == "--version" else _usage(), flush=True)
+            return 0
         command = importlib.import_module(f"bluke_agents.cli.{checked_choice('the command', name, COMMANDS)}")
         return command.main(arguments) or 0
     except KeyboardInterrupt:
@@ -60,3 +57,8 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     except (BlukeError, OSError, MemoryError) as error:
         print(f"bluke: error: {harmless(str(error)) or 'out of memory'}", file=sys.stderr)
         return 1
+
+
+def _usage() -> str:
+    lines = (f"  {command:<12}{summary}" for command, summary in COMMANDS.items())
+    return "\n".join(["usage: bluke COMMAND [--help] | bluke --version", "", *lines])

@@ -14,7 +14,7 @@ from bluke_agents.networks.sparse import sparse_linear
 from bluke_agents.networks.vetting import Traits, vetted
 from bluke_agents.user_code import is_import_path, load_users, name_of
 from bluke_env import BlukeError, Encoder, Layout
-from bluke_env.encoders import BUILT_IN_ENCODERS, make_encoder
+from bluke_env.encoders import BUILT_IN_ENCODERS, is_built_in, make_encoder
 
 BodyMaker = Callable[..., Any]  # from the shape of an observation to a module, or the module itself
 
@@ -54,8 +54,8 @@ def load_encoder(encoder: Any) -> Encoder:
             f"cannot make encoder {name_of(encoder)}: {type(error).__name__}: {error}"
         ) from error
     made = make_encoder(found)
-    # Weights know their encoder by name alone.
-    if type(made) is not BUILT_IN_ENCODERS.get(made.name, type(made)):
+    # Runs know their encoder by name. Users' runs had an encoder called `cards` before we did.
+    if made.name in BUILT_IN_ENCODERS.keys() - {"cards"} and not is_built_in(made):
         raise BlukeError(f"encoder {name_of(made)} needs a name of its own: {made.name!r} is built in")
     return made
 

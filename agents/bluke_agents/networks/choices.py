@@ -5,23 +5,22 @@ such as "cheapest winner in trumps", which all cards in that role share. The out
 the seat's tricks.
 """
 
-from bluke_env.encoders.slot_order import cards_in_play, place_of, slot_of, suit_order
+from bluke_env.encoders.roles import ROLES_PER_SUIT, role_of
+from bluke_env.encoders.slot_order import cards_in_play, slot_of, suit_order
 from bluke_env.encoders.suits import first_suit, relabel_action
 from bluke_env.engine.actions import TAP, bid_action
 from bluke_env.engine.bits import count, lowest
-from bluke_env.engine.cards import LOW_BLUKE, NUM_SUITS, cards_above, suit_cards, suit_of
-from bluke_env.engine.hidden import unseen_cards
+from bluke_env.engine.cards import LOW_BLUKE, NUM_SUITS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import legal_choices
 from bluke_env.engine.state import BIDDING, CUTTING, Array, Table
-from bluke_env.engine.tricks import tricks_left, winning_cards
+from bluke_env.engine.tricks import tricks_left
 
 MAX_CHOICES = 16  # 13 would do, but a softmax over less than a whole vector register is far slower
 NO_ACTION = -1
 
-ROLES_PER_SUIT = 24
-_NO_ROLE = TAP  # cards and bids take the outputs below this one
-FIRST_ROLE = _NO_ROLE + 1
+NO_ROLE = TAP  # cards and bids take the outputs below this one
+FIRST_ROLE = NO_ROLE + 1
 NUM_SCORES = FIRST_ROLE + NUM_SUITS * ROLES_PER_SUIT
 TRICK_COUNTS = MAX_CHOICES  # 0 to 13, padded likewise
 NUM_OUTPUTS = NUM_SCORES + TRICK_COUNTS
@@ -47,7 +46,7 @@ def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -
         actions[choice] = bid_action(choice + 1) if is_bid else NO_ACTION
         # A relative bid may take the score of a bid that is not open.
         scorers[OWN, choice] = bid_action(choice + 1) if is_bidding else NO_OUTPUT
-        scorers[ROLE, choice] = _NO_ROLE if is_bid else NO_OUTPUT
+        scorers[ROLE, choice] = NO_ROLE if is_bid else NO_OUTPUT
         scorers[FORECAST, choice] = NUM_SCORES + choice if choice <= most_tricks else NO_OUTPUT
     if is_bidding:
         return
@@ -60,21 +59,10 @@ def write_choices(table: Table, by_slot: bool, actions: Array, scorers: Array) -
         card = lowest(legal)
         legal &= legal - 1
         actions[choice] = scorers[OWN, choice] = card
-        scorers[ROLE, choice] = _NO_ROLE
+        scorers[ROLE, choice] = NO_ROLE
         if card < LOW_BLUKE:
-            place = place_of(suit_of(card), order)
             if by_slot:
                 scorers[OWN, choice] = slot_of(card, in_play, order)
             else:
                 scorers[OWN, choice] = relabel_action(card, first_suit(table, True))
-            scorers[ROLE, choice] = FIRST_ROLE + ROLES_PER_SUIT * place + _role(table, card)
-
-
-@compiled
-def _role(table: Table, card: int) -> int:
-    held = table.hands[table.seat] & suit_cards(suit_of(card))
-    winners = held & winning_cards(table) if table.trick_size else 0
-    is_lowest, is_highest = card == lowest(held), not held & cards_above(card)
-    is_master = not unseen_cards(table, table.seat) & cards_above(card)
-    winning = (winners >> card & 1) + (card == lowest(winners))  # 2 for the cheapest winner
-    return is_lowest + 2 * is_highest + 4 * is_master + 8 * winning
+            scorers[ROLE, choice] = FIRST_ROLE + role_of(table, card, order)

@@ -17,6 +17,7 @@ from bluke_env.engine.state import BIDDING, Array, TableArray
 from bluke_env.engine.tricks import tricks_left
 
 CARD, BID, SHORTFALL_BID = range(3)
+CHOICE_COLUMNS = ("actions", "scorers", "kinds", "tricks_left")  # which `describe_choices` writes
 
 
 class Decisions(NamedTuple):
@@ -27,6 +28,8 @@ class Decisions(NamedTuple):
     scorers: Tensor  # [row, kind, choice]: which of the head's outputs to read
     kinds: Tensor  # CARD, or a bid under one of the two set penalties
     tricks_left: Tensor
+    states: Tensor  # of a recurrent body, before the decision. Otherwise it has no columns
+    turns: Tensor  # which link the decisions of a seat's hand, for `unrolled`
 
     @property
     def is_bid(self) -> Tensor:
@@ -43,7 +46,7 @@ class Decisions(NamedTuple):
         if reads_slots(encoder):
             observations[tables["num_hands"][rows] < scores_from, SCORE_FEATURES] = 0
         describe_choices(tables, rows, reads_slots(encoder), *choices)
-        return cls(*map(torch.from_numpy, (observations, *choices)))
+        return cls(*map(torch.from_numpy, (observations, *choices, *blank_memory(len(rows)))))
 
     def to(self, device: torch.device) -> "Decisions":
         return Decisions(*(column.to(device) for column in self))
@@ -61,6 +64,11 @@ def blank_choices(count: int) -> tuple[Array, Array, Array, Array]:
         np.zeros(count, np.int64),
         np.zeros(count, np.int64),
     )
+
+
+def blank_memory(count: int) -> tuple[Array, Array]:
+    """`states` and `turns` for a network without memory."""
+    return np.zeros((count, 0), np.float32), np.zeros(count, np.int64)
 
 
 @compiled

@@ -11,19 +11,21 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from bluke_agents.networks.bids import BID_HEADS, NEWEST_BID_HEAD, with_bids
 from bluke_agents.networks.body import BodyMaker, Perceptron, make_body
-from bluke_agents.networks.choices import NUM_OUTPUTS
+from bluke_agents.networks.calling import BodyOutput, called, has_memory, initial_state
+from bluke_agents.networks.choices import NUM_OUTPUTS, OWN
 from bluke_agents.networks.decisions import CARD, Decisions, reads_slots
 from bluke_agents.networks.open_hands import open_hands_size
 from bluke_agents.networks.probes import answers_of, forget_graphs
 from bluke_agents.networks.sparse import as_floats, picked_linear, sparse_linear
 from bluke_agents.networks.suit_head import SuitHead
+from bluke_agents.networks.unrolling import TURNS_IN_HAND, unrolled
 from bluke_agents.networks.vetting import Traits
 from bluke_agents.user_code import name_of
 from bluke_env import BlukeError, Encoder
-from bluke_env.encoders import BUILT_IN_ENCODERS
+from bluke_env.encoders import is_built_in
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.engine.cards import NUM_CARDS
-from bluke_env.engine.state import MAX_PLAYERS
+from bluke_env.engine.state import MAX_PLAYERS, Array
 
 MAX_WIDTH = 4096
 MAX_DEPTH = 16
@@ -57,6 +59,7 @@ class Outputs(NamedTuple):
     log_policy: Tensor  # [row, choice]
     log_forecast: Tensor  # [row, further tricks that the seat will take]
     features: Tensor  # from the body
+    states: Tensor | None = None  # of a recurrent body, after the decision
 
     def entropy(self) -> Tensor:
         return -(self.logits.softmax(1) * self.log_policy).sum(1)
@@ -71,6 +74,7 @@ class Network(nn.Module):
         # It sees the scores, and plays to win, in matches of this many hands or more.
         self.scores_from = NEVER
         self.temperature = 0.0  # at which its agent plays unless told otherwise
+        self.trained_on: dict[str, Any] = {}  # the rule options, and `other_rules`
         self.body_name = None if body_maker is None else name_of(body_maker)
         self.body: nn.Module
         is_newest = body_maker is None and shape.body_version == NEWEST_BODY
@@ -110,7 +114,15 @@ class Network(nn.Module):
     @property
     def runs_python(self) -> bool:
         """Whether only one thread at a time may encode for it and call it."""
-        return self.encoder.name not in BUILT_IN_ENCODERS or not self.traits.is_reentrant
+        return not is_built_in(self.encoder) or not self.traits.is_reentrant
+
+    @property
+    def has_memory(self) -> bool:
+        return has_memory(self.body)
+
+    def first_state(self) -> Array:
+        """One seat's state as its match begins."""
+        return initial_state(self.body, 1)[0].numpy(force=True).copy()
 
     def answers(self) -> list[list[float]] | None:
         """For `check_answers`. The built-in body needs none."""
@@ -146,27 +158,48 @@ class Network(nn.Module):
                 f"this network reads the encoder {self.encoder.name!r}, of shape {self.encoder.layout.shape},"
                 f" but was given observations of shape {tuple(observations.shape[1:])}"
             )
-        features = self.body(observations) if self.body_name is None else self._users_features(observations)
+        features, cards, states = self._body_output(decisions)
         own, roles, forecast = picked_linear(features, self.head.weight, self.head.bias, decisions.scorers)
         if self.suit_head is not None:
             roles = roles + self.suit_head(observations, features, decisions.scorers)
+        if cards is not None:
+            own, roles = _with_cards(decisions, cards, own, roles)
 
         with torch.autocast(features.device.type, enabled=False):
             log_forecast = forecast.log_softmax(1)
             # Most steps of self-play hold no bid. Asking a GPU about that would mean waiting for it.
-            if not features.is_cpu or (decisions.kinds.numpy() != CARD).any():
+            if (
+                not features.is_cpu
+                or torch.compiler.is_compiling()
+                or (decisions.kinds.numpy() != CARD).any()
+            ):
                 own = with_bids(BID_HEADS[self.shape.bid_head], decisions, log_forecast.detach(), own)
             logits = own + roles
-            return Outputs(logits, logits.log_softmax(1), log_forecast, features)
+            return Outputs(logits, logits.log_softmax(1), log_forecast, features, states)
 
-    def _users_features(self, observations: Tensor) -> Tensor:
+    def _body_output(self, decisions: Decisions) -> BodyOutput:
+        observations, states = decisions.observations, decisions.states
+        if self.body_name is None:
+            return BodyOutput(self.body(observations))
+        if not self.has_memory:
+            return self._call_body(observations, None)
+        if not torch.is_grad_enabled():
+            return self._call_body(observations, states)
+        # The first state may be learned too.
+        is_first = (decisions.turns % TURNS_IN_HAND == 0).view(-1, *[1] * (states.ndim - 1))
+        states = torch.where(is_first, initial_state(self.body, 1).to(states.device), states)
+        return unrolled(self._call_body, observations, states, decisions.turns)
+
+    def _call_body(self, observations: Tensor, states: Tensor | None) -> BodyOutput:
         with contextlib.ExitStack() as restore:
             # One row has no statistics of its own.
             for part in self.body.modules() if self.training and len(observations) == 1 else ():
                 if isinstance(part, _BatchNorm) and part.training:
                     restore.callback(part.eval().train)
-            features: Tensor = self.body(as_floats(observations))
-            return features
+            try:
+                return called(self.body, as_floats(observations), states)
+            except BlukeError as error:
+                raise BlukeError(f"network {self.body_name} {error}") from None
 
     def value(self, features: Tensor, open_hands: Tensor) -> Tensor:
         """The expected outcome of the hand for the seat to act, in `POINTS_PER_UNIT`."""
@@ -181,6 +214,13 @@ class Network(nn.Module):
     def belief(self, features: Tensor) -> Tensor:
         """`[row, steps - 1, slot]`: the logit that each other seat holds each unseen card."""
         return self.belief_head(features).float().view(-1, MAX_PLAYERS - 1, NUM_CARDS)
+
+
+def _with_cards(decisions: Decisions, cards: Tensor, own: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
+    """The body's logits take the place of both scores of each card."""
+    is_card = decisions.is_open & ~decisions.is_bid[:, None]
+    logits = cards.gather(1, decisions.scorers[:, OWN].long().clamp(max=NUM_CARDS - 1))
+    return torch.where(is_card, logits, own), roles.masked_fill(is_card, 0)
 
 
 def new_network(shape: Shape, encoder: Encoder, body_maker: BodyMaker | None, seed: int = 0) -> Network:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bluke_agents.networks.calling import called, has_memory, initial_state
 from bluke_env import BlukeError, Layout
 
 _PROBES = 6
@@ -39,10 +40,22 @@ def probing() -> Iterator[None]:
         yield
 
 
+def answer(body: nn.Module, observations: Tensor) -> Tensor:
+    """All that the body gives, in one row for each observation. One with memory is shown each twice."""
+    state = initial_state(body, len(observations)) if has_memory(body) else None
+    outputs = [called(body, observations.clone(), state)]
+    if state is not None:
+        outputs.append(called(body, observations.clone(), outputs[0].state))
+    # Cards' logits are squashed, or a body's mask would dwarf all else.
+    steps = (each._replace(cards=None if each.cards is None else each.cards.tanh()) for each in outputs)
+    parts = (each for step in steps for each in step if each is not None)
+    return torch.cat([each.reshape(len(observations), -1).float() for each in parts], 1)
+
+
 @torch.no_grad()
 def answers_of(body: nn.Module, layout: Layout) -> list[list[float]]:
     with probing():
-        features = copy_of(body).cpu().eval()(probes_for(layout)).float()
+        features = answer(copy_of(body).cpu().eval(), probes_for(layout))
     pooled: Tensor = functional.adaptive_avg_pool1d(features, min(features.shape[1], _MOST_ANSWERS))
     return [[float(f"{each:.5g}") for each in row] for row in pooled.tolist()]
 

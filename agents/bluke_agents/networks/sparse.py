@@ -68,6 +68,8 @@ def _layers_dtype(device: str) -> torch.dtype:
 
 
 def _is_worth_compiling(inputs: Tensor, width: int) -> bool:
+    if torch.compiler.is_compiling():  # as for an export
+        return False
     return inputs.is_cpu and len(inputs) >= _LEAST_ROWS and width in _WIDTHS and IS_COMPILING
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bluke_agents.networks.choices import FIRST_ROLE, NUM_OUTPUTS, NUM_SCORES, ROLE, ROLES_PER_SUIT
+from bluke_agents.networks.choices import FIRST_ROLE, NUM_OUTPUTS, NUM_SCORES, ROLE
 from bluke_agents.networks.sparse import picked_linear, sparse_linear
+from bluke_env.encoders.roles import ROLES_PER_SUIT
 from bluke_env.encoders.slots import SLOTS
 from bluke_env.engine.cards import LOW_BLUKE, NUM_RANKS, NUM_SUITS
 from bluke_env.engine.state import MAX_PLAYERS, Array

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.networks.calling import called, has_memory, initial_state
 from bluke_agents.networks.module_state import load_tensors, tensors_of
-from bluke_agents.networks.probes import agree, copy_of, probes_for, probing
+from bluke_agents.networks.probes import agree, answer, copy_of, probes_for, probing
 from bluke_env import BlukeError, Layout
 
 MAX_FEATURES = 65_536
 
+_STEPS = 32  # that a body with memory is tried for
 _REGISTER = "keep layers in an nn.ModuleList or nn.ModuleDict, and tensors as parameters or buffers"
 
 
@@ -32,41 +34,41 @@ def vetted(body: nn.Module, twin: nn.Module, layout: Layout) -> Traits:
             traits = _learning_traits(copy_of(body), probes, width)
             load_tensors(twin, tensors_of(body))
             with torch.no_grad():
-                if not agree(twin(probes), body(probes)):
+                if not agree(answer(twin, probes), answer(body, probes)):
                     raise BlukeError(f"has random weights that would not be saved: {_REGISTER}")
     return traits
 
 
 @torch.no_grad()
 def _width_of(body: nn.Module, probes: Tensor) -> int:
-    widths = {_checked_features(body, probes[:rows]).shape[1] for rows in (1, 3)}
+    shapes, state_shapes = zip(*(_shapes_of(body, probes[:rows]) for rows in (1, 3)), strict=True)
+    widths = {shape[0] for shape in shapes}
     if len(widths) > 1 or not 1 <= min(widths) <= MAX_FEATURES:
         raise BlukeError(
             f"must return a fixed number of features from 1 to {MAX_FEATURES:,}, "
             f"not {' and '.join(map(str, sorted(widths)))}"
         )
-    if not agree(_checked_features(body, probes), _checked_features(body, probes)):
+    if state_shapes[0] != state_shapes[1]:
+        raise BlukeError(f"must have a state of one size, not {' and '.join(map(str, state_shapes))} a row")
+    with _naming_errors(f"fails on observations of shape {list(probes.shape)}"):
+        first, second = answer(body, probes), answer(body, probes)
+    if not first.isfinite().all():
+        raise BlukeError("returns NaN or infinity")
+    if not agree(first, second):
         raise BlukeError(
             "gives other answers to the same observations in evaluation mode: it must keep no state "
-            "between calls, and draw random numbers only if self.training"
+            "between calls but by initial_state, and draw random numbers only if self.training"
         )
     return int(widths.pop())
 
 
-def _checked_features(body: nn.Module, observations: Tensor) -> Tensor:
-    given = list(observations.shape)
-    with _naming_errors(f"fails on observations of shape {given}"):
-        features = body(observations.clone())
-    is_tensor = isinstance(features, Tensor)
-    if not (is_tensor and features.is_floating_point() and features.shape[:-1] == observations.shape[:1]):
-        found = f"{features.dtype} of shape {list(features.shape)}" if is_tensor else type(features).__name__
-        raise BlukeError(
-            f"must turn observations of shape {given} into float features of shape "
-            f"[{given[0]}, any width], but it returned {found}"
-        )
-    if not features.isfinite().all():
-        raise BlukeError("returns NaN or infinity")
-    return torch.as_tensor(features)
+def _shapes_of(body: nn.Module, observations: Tensor) -> tuple[list[int], list[int]]:
+    """Of a row of its features and of its state."""
+    with _naming_errors(f"fails on observations of shape {list(observations.shape)}"):
+        state = initial_state(body, len(observations)) if has_memory(body) else None
+        for _ in range(1 if state is None else _STEPS):
+            features, _, state = called(body, observations.clone(), state)
+    return [*features.shape[1:]], [] if state is None else [*state.shape[1:]]
 
 
 @torch.no_grad()
@@ -74,7 +76,7 @@ def _check_rows_are_apart(trial: nn.Module, probes: Tensor) -> None:
     # A layer that starts at zero would hide what it does once it has learned.
     for parameter in (each for each in trial.parameters() if each.requires_grad):
         parameter.add_(torch.randn_like(parameter), alpha=0.02)
-    if not agree(trial(probes[:4].clone())[2:], trial(probes[2:].clone())[:2], tolerance=1e-4):
+    if not agree(answer(trial, probes[:4])[2:], answer(trial, probes[2:])[:2], tolerance=1e-4):
         raise BlukeError(
             "lets one row of a batch affect another, so a move would depend on other tables: "
             "look for a recurrent or attention layer without batch_first=True, or with no axis but the batch"
@@ -85,7 +87,7 @@ def _learning_traits(trial: nn.Module, probes: Tensor, width: int) -> Traits:
     buffers, attributes = [each.clone() for each in trial.buffers()], _tensor_attributes(trial)
     random_state = torch.get_rng_state()
     with torch.enable_grad():
-        features = trial.train()(probes.clone())
+        features = answer(trial.train(), probes)
     if _leaves(features) - set(trial.parameters()):
         raise BlukeError(
             f"has weights that torch cannot find, which would not learn or be saved: {_REGISTER}"

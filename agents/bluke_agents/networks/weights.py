@@ -28,7 +28,7 @@ from bluke_agents.networks.shipped import SHIPPED_NETWORKS, pinned
 from bluke_agents.outputs import RUN_FILES
 from bluke_env import BlukeError, Encoder
 from bluke_env.disk import write_whole
-from bluke_env.encoders import BUILT_IN_ENCODERS
+from bluke_env.encoders import BUILT_IN_ENCODERS, is_built_in
 from bluke_env.engine.state import RULES_VERSION
 from bluke_env.errors import checked_integer
 from bluke_env.files import PathLike, user_path
@@ -53,7 +53,8 @@ def check_versions(found: Header, expected: Header = _VERSIONS) -> None:
 def header_of(network: Network) -> Header:
     traits = {"scores_from": network.scores_from, "temperature": network.temperature}
     body = {"network": network.body_name, "answers": network.answers()}
-    return versions_of(network.encoder) | asdict(network.shape) | traits | body
+    encoder = versions_of(network.encoder) | {"own_encoder": not is_built_in(network.encoder)}
+    return encoder | asdict(network.shape) | traits | body
 
 
 def save_weights(network: Network, path: PathLike, training: dict[str, Any]) -> None:
@@ -79,8 +80,14 @@ def weights_file(source: PathLike) -> Path:
     return path
 
 
+def is_exported(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
 def read_weights(source: PathLike) -> tuple[Header, Tensors]:
     path = weights_file(source)
+    if is_exported(path):
+        raise BlukeError(f"{path} is an exported network, which only plays: give the run or its weights file")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
@@ -97,7 +104,12 @@ def _migrated(header: Header) -> Header:
         return header
     versions = {"format_version": 2, "bid_head": int(header.get("relative_bids") is True), "body_version": 0}
     scores_from = 1 if header.get("sees_scores") is True else NEVER
-    return {"critic_playouts": 0} | header | versions | {"scores_from": scores_from}
+    return (
+        {"critic_playouts": 0, "own_encoder": header.get("encoder") == "cards"}
+        | header
+        | versions
+        | {"scores_from": scores_from}
+    )
 
 
 def load_weights(source: PathLike, network: BodyMaker | str | None = None, encoder: Any = None) -> Network:
@@ -120,9 +132,10 @@ def network_from(
             bid_head=checked_integer("bid_head", header.get("bid_head"), 0, NEWEST_BID_HEAD),
             body_version=checked_integer("body_version", header.get("body_version"), 0, NEWEST_BODY),
         )
-        made = new_network(shape, _encoder_for(header, encoder), _body_maker_for(header, network))
+        made = new_network(shape, encoder_for(header, encoder), _body_maker_for(header, network))
         made.scores_from = checked_integer("scores_from", header.get("scores_from"), 1, NEVER)
         made.temperature = header.get("temperature", 0.0)
+        made.trained_on = training if isinstance(training := header.get("training"), dict) else {}
         load_tensors(made, tensors)
         check_answers(made.body, made.encoder.layout, header.get("answers"))
     except BlukeError as error:
@@ -139,10 +152,10 @@ def _body_maker_for(header: Header, given: BodyMaker | str | None) -> BodyMaker 
     return load_body_maker(given)
 
 
-def _encoder_for(header: Header, given: Any) -> Encoder:
+def encoder_for(header: Header, given: Any) -> Encoder:
     name, version = header.get("encoder"), header.get("encoder_version")
     name = "slots-v0" if (name, version) == ("slots", 0) else name
-    if given is None and str(name) not in BUILT_IN_ENCODERS:
+    if given is None and (header.get("own_encoder") or str(name) not in BUILT_IN_ENCODERS):
         raise BlukeError(f"it needs the encoder {name!r}: {_how_to_give('encoder')}")
     encoder = load_encoder(name if given is None else given)
     if encoder.name != name:
@@ -154,6 +167,6 @@ def _encoder_for(header: Header, given: Any) -> Encoder:
 
 def _how_to_give(part: str) -> str:
     return (
-        f"pass {part}=... in Python, add :{part}=MODULE:ATTRIBUTE to an agent spec, "
-        f"or give bluke train --{part} MODULE:ATTRIBUTE"
+        f"pass {part}=... in Python, give bluke train --{part} MODULE:ATTRIBUTE, or write an agent spec as "
+        f"FOLDER:{part}=MODULE:ATTRIBUTE or expert:weights=FOLDER,{part}=MODULE:ATTRIBUTE"
     )

@@ -14,6 +14,15 @@ USUAL_VARIANCE = 60.0
 _SHARPNESS = 1.25
 # A floor for chance × (1 - chance), or one upset in a decided match would drown every other sample.
 _LEAST_DOUBT = 0.03
+# More than in training: a few dozen deals are too few to judge long odds of winning.
+_MARGIN_WEIGHT_IN_SEARCH = 2e-3
+
+
+@compiled
+def worth_in_search(table: Table, seat: int, to_win: bool) -> float:
+    if to_win:
+        return worth_of_hand(table, seat, USUAL_VARIANCE, _MARGIN_WEIGHT_IN_SEARCH)
+    return hand_margin(table, seat)
 
 
 @compiled

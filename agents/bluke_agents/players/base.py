@@ -6,12 +6,14 @@ A *position* is a table with only what its seat to act may know, and a random st
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from bluke_agents.players.memory import Memory
 from bluke_env.encoders.writing import fill_masks
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.rng import AGENTS_STREAM, Seed, substream
@@ -56,11 +58,13 @@ class Player(ABC):
     runs_python = False  # a move calls a user's code, which threads must not do at the same time
     has_policy = False  # `policy` gives its true probabilities
     remembers = False  # `start` gives a player for that seat alone
+    is_recurrent = False  # all that it remembers is a network's state, so many seats can be asked at once
     plays_in_turn = False  # what it remembers outlasts a match, so it takes its matches one after another
     calls_at_once = 0  # how many prompts a language model may have before it
     calls_in_batches = False  # it takes them in one call, and not on a thread each
     prompts_answered = 0
     weights_file: Path | None = None
+    trained_on: Mapping[str, Any] = {}  # the rule options of those weights
     transcript_file: Path | None = None
 
     def __init__(self, seed: int = 0) -> None:
@@ -93,6 +97,14 @@ class Player(ABC):
     def start(self, seat: int) -> "Player":
         """Who acts for a seat through one new match."""
         return self
+
+    def first_state(self) -> Array:
+        """Of a recurrent player."""
+        raise NotImplementedError
+
+    def recalling(self, memory: Memory) -> "Player":
+        """The same recurrent player, with its states in `memory`."""
+        raise NotImplementedError
 
     def finish(self, occupant: "Player") -> None:  # noqa: B027 (most keep nothing)
         """The match of a player that `start` gave is over."""

@@ -1,16 +1,18 @@
 """Players seated at one table or at many."""
 
 import weakref
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from bluke_agents.interrupts import Interrupts
 from bluke_agents.players.base import Player
+from bluke_agents.players.memory import AtTables, SeatStates
 from bluke_agents.players.specs import AgentSpec, make_player
 from bluke_env import BatchEnv, BlukeError, Game
 from bluke_env.encoders.suits import relabel_actions
+from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import HAND_OVER, MAX_PLAYERS, Array, TableArray
 from bluke_env.engine.stepping import make_moves
@@ -68,6 +70,8 @@ class Seating:
         self.players, self._check = list(players), check
         self.occupants = np.full((tables, MAX_PLAYERS), LEARNER, np.int64)
         self._matches: dict[int, tuple[int, MatchSeats]] = {}  # by row, where a player remembers
+        self.states: dict[Player | str, SeatStates] = {}  # of recurrent players, by any of their names
+        self.state_names: dict[Player, str] = {}
 
     def turns(self, tables: TableArray, occupant: int, among: Array) -> Array:
         """Those of the rows `among` that wait for `occupant`."""
@@ -75,16 +79,48 @@ class Seating:
         return rows[: _find_turns(tables, among, self.occupants, occupant, rows)]
 
     def ask(self, player: Player, positions: TableArray, rows: Array, matches: Array | None = None) -> Array:
-        """The player's actions in the positions of `rows`. `matches[row]` tells a match from the next."""
-        actions, size = np.empty(len(rows), np.int64), 1 if player.remembers else player.batch_size
+        """The player's actions in the positions of `rows`. `matches[row]` tells a match from the next.
+
+        Several turns at one table lie together, in their order.
+        """
+        actions = np.empty(len(rows), np.int64)
+        for occupant, some in self._occupants(player, positions, rows, matches):
+            actions[some] = occupant.act_batch(positions[some])
+        return actions
+
+    def policies(self, player: Player, positions: TableArray, rows: Array) -> Array:
+        """Likewise `[position, action]`, where the turns at each row are all that there is of a match."""
+        chances = np.empty((len(rows), NUM_ACTIONS))
+        in_turn = player.remembers and not player.is_recurrent
+        for run in _runs(rows) if in_turn else [slice(None)]:
+            for occupant, some in self._occupants(player, positions[run], rows[run], None):
+                chances[run][some] = occupant.policy(positions[run][some])
+                if in_turn and player.has_policy:
+                    occupant.act_batch(positions[run][some])  # which is where it takes note of a turn
+            self.clear()
+        return chances
+
+    def _occupants(
+        self, player: Player, positions: TableArray, rows: Array, matches: Array | None
+    ) -> Iterator[tuple[Player, Array | slice]]:
+        """Whom to ask about which of the positions, in turn."""
+        if player.is_recurrent:
+            key = self.state_names.get(player, player)
+            if key not in self.states:
+                self.states[key] = SeatStates(player.first_state())
+            for some in _rounds(rows):
+                self._check()
+                numbers = np.zeros_like(some) if matches is None else matches[rows[some]]
+                yield player.recalling(AtTables(self.states[key], rows[some], numbers)), some
+            return
+        size = 1 if player.remembers else player.batch_size
         for start in range(0, len(rows), size):
             self._check()
-            occupant, some = player, positions[start : start + size]
+            occupant = player
             if player.remembers:
                 seats = self._seats(int(rows[start]), 0 if matches is None else int(matches[rows[start]]))
-                occupant = seats.occupant(player, int(some["seat"][0]))
-            actions[start : start + size] = occupant.act_batch(some)
-        return actions
+                occupant = seats.occupant(player, int(positions["seat"][start]))
+            yield occupant, slice(start, start + size)
 
     def ask_in(self, player: Player, batch: BatchEnv, rows: Array) -> Array:
         """The same at some tables of a batch, in the batch's own ids."""
@@ -118,6 +154,7 @@ class Seating:
 
     def clear(self) -> None:
         """End every match."""
+        self.states.clear()
         while self._matches:
             self._matches.popitem()[1][1].clear()
 
@@ -127,6 +164,19 @@ class Seating:
             seats.clear()
         self._matches[row] = match, seats
         return seats
+
+
+def _runs(rows: Array) -> Iterator[slice]:
+    """Each stretch of equal rows."""
+    starts = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))
+    return map(slice, starts, starts[1:])
+
+
+def _rounds(rows: Array) -> Iterator[Array]:
+    """The index of the first of each stretch of equal rows, then of the second, and so on."""
+    is_new, indices = np.diff(rows, prepend=-1) != 0, np.arange(len(rows))
+    places = indices - np.maximum.accumulate(indices * is_new)
+    return (indices[places == place] for place in range(places.max(initial=-1) + 1))
 
 
 _VISITORS = weakref.WeakKeyDictionary[BatchEnv, tuple[Seating, dict[Any, tuple[AgentSpec, Player]]]]()

@@ -5,6 +5,7 @@ import weakref
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from bluke_agents.players.base import CALLS, COUNTING, MAY_SAMPLE, Agent, Hint, Player, PolicyPlayer, view_at
 from bluke_agents.players.copies import copy_of
 from bluke_agents.players.faults import AgentError, blaming, illegal_choice, unsound_probabilities
+from bluke_agents.players.memory import Memory
 from bluke_env import BlukeError, PlayerView
 from bluke_env.engine.actions import NUM_ACTIONS
 from bluke_env.engine.state import Array, TableArray
@@ -81,7 +83,7 @@ def as_player(agent: Any, name: str, maker: Maker | None = None) -> Player:
 
 def _inherits(agent: Any, method: Callable[..., Any]) -> bool:
     """A subclass with a method of its own must be heard through it."""
-    return getattr(getattr(agent, method.__name__, None), "__func__", None) is method
+    return getattr(agent, method.__name__, None) == MethodType(method, agent)
 
 
 class UserPlayer(Player):
@@ -102,9 +104,12 @@ class UserPlayer(Player):
         self.plays_in_turn = not (self._has_new_match or is_function or self._model)
         self.remembers = self.plays_in_turn or self._has_new_match
         self.is_slow = self.remembers or self._model is None or self._model.is_slow
+        if self._model and self._model.is_recurrent and not self._has_new_match:
+            self.remembers = self.is_recurrent = True
         self.is_costly = self._model is not None and self._model.is_costly
         self.has_policy = hasattr(agent, "probabilities")
-        self.weights_file = agent.weights_file if isinstance(agent, Player) else None
+        if isinstance(agent, Player):
+            self.weights_file, self.trained_on = agent.weights_file, agent.trained_on
         if self._model:
             self.transcript_file = agent.transcript_file
             if not self.remembers:
@@ -133,11 +138,19 @@ class UserPlayer(Player):
     def start(self, seat: int) -> Player:
         if not self.remembers:
             return self
+        if self.is_recurrent:
+            return UserPlayer(self._agent.start(seat), self.name)
         occupant = UserPlayer(self._new_match(seat) if self._has_new_match else self._free_agent(), self.name)
         occupant.slips = self.slips
         if self.plays_in_turn:
             _SEATED[id(occupant.agent)] = occupant
         return occupant
+
+    def first_state(self) -> Array:
+        return self._agent.first_state()
+
+    def recalling(self, memory: Memory) -> Player:
+        return UserPlayer(self._agent.recalling(memory), self.name)
 
     def finish(self, occupant: Player) -> None:
         assert isinstance(occupant, UserPlayer)

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor
 
 from bluke_agents.networks.decisions import Decisions
+from bluke_agents.players.specs import AgentSpec
+from bluke_agents.training.teachers import chances_at
+from bluke_env import BlukeError
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import Array
 
@@ -35,6 +38,8 @@ class Batch(NamedTuple):
     """The hidden cards, for the critic alone."""
     holders: Tensor
     """Who holds each, for the belief's loss alone."""
+    tables: Tensor
+    """The first bytes of the engine's table, for `probabilities` alone."""
 
     @property
     def size(self) -> int:
@@ -48,6 +53,13 @@ class Batch(NamedTuple):
     def chosen(self, by_choice: Tensor) -> Tensor:
         """From `[row, choice]`, the entry of each row's own choice."""
         return by_choice.gather(1, self.choices[:, None]).squeeze(1)
+
+    def probabilities(self, agent: AgentSpec) -> Tensor:
+        """`[row, choice]`: any agent's chances at these decisions. It sees what each seat saw."""
+        if not self.tables.shape[1]:
+            raise BlukeError("a replay memory keeps no positions, so it has no probabilities")
+        chances = chances_at(agent, self.tables.numpy(force=True), self.decisions.actions.numpy(force=True))
+        return torch.from_numpy(chances).to(self.outcomes.device)
 
     def returns(self, gae_lambda: float) -> Tensor:
         """λ-returns along each seat's own decisions, to its outcome. Nothing is discounted."""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bluke_agents.networks.unrolling import shuffled_by_hand
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.hardware import Hardware
 from bluke_agents.training.muon import Muon
@@ -58,8 +59,9 @@ class Optimizer:
         losses, norms = list[dict[str, Tensor]](), list[Tensor]()
         self._make_gradients()
         self._module.train()
+        count, turns = _length(columns[0] if rows is None else rows), self._turns(columns, rows)
         try:
-            for picks in self._minibatches(_length(columns[0] if rows is None else rows)):
+            for picks in self._minibatches(count, turns):
                 losses += self._find_gradient(loss, columns, picks if rows is None else rows[picks])
                 norms.append(self._step())
         finally:
@@ -85,12 +87,20 @@ class Optimizer:
         for parameter, gradient in zip(self._parameters, self._gradients[0].split(sizes), strict=True):
             parameter.grad = gradient.view_as(parameter)
 
-    def _minibatches(self, count: int) -> Iterator[Tensor]:
+    def _turns(self, columns: Sequence[Column], rows: Tensor | None) -> Tensor | None:
+        """For a network with memory, whose minibatches must hold whole hands."""
+        batch = next((each for each in columns if isinstance(each, Batch)), None)
+        if batch is None or not getattr(self._module, "has_memory", False):
+            return None
+        return batch.decisions.turns if rows is None else batch.decisions.turns[rows]
+
+    def _minibatches(self, count: int, turns: Tensor | None) -> Iterator[Tensor]:
         """Large ones are topped up with repeats to a round size: see `padded_length`."""
         parts = self._config.minibatches
         padded = -(-count // (64 * parts)) * 64 * parts if count >= 512 * parts else count
         for _ in range(self._config.epochs):
-            order = torch.from_numpy(np.resize(torch.randperm(count).numpy(), padded))
+            shuffled = torch.randperm(count) if turns is None else shuffled_by_hand(turns)
+            order = torch.from_numpy(np.resize(shuffled.numpy(), padded))
             yield from order.to(self._hardware.device).tensor_split(parts)
 
     def _find_gradient(self, loss: Loss, columns: Sequence[Column], rows: Tensor) -> list[dict[str, Tensor]]:
@@ -137,7 +147,9 @@ def between(start: float, end: float, progress: float) -> float:
 
 def _hidden_matrices(module: nn.Module) -> set[Tensor]:
     """The weights of linear, convolutional, attention and recurrent layers, but for the outputs."""
-    kinds = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.MultiheadAttention | nn.RNNBase
+    kinds = (
+        nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.MultiheadAttention | nn.RNNBase | nn.RNNCellBase
+    )
     outputs = getattr(module, "output_layers", ())
     layers = (layer for layer in module.modules() if isinstance(layer, kinds) and layer not in outputs)
     return {each for layer in layers for each in layer.parameters(recurse=False) if each.ndim > 1}

@@ -127,7 +127,12 @@ class Trainer:
             is_thread_safe=setup.algorithm.is_thread_safe,
         )
         with self._hardware.seeded(self.config.seed):
-            self.algorithm = setup.algorithm(Setup(self.network, self.config, new_optimizer))
+            self.algorithm = setup.algorithm(Setup(self.network, self.config, new_optimizer, setup.teacher))
+        if self.network.has_memory and not self.algorithm.serves_memory:
+            raise BlukeError(
+                f"the algorithm {self.config.algorithm} cannot train a network with memory: self-play keeps "
+                "the states of one network, and it has a second"
+            )
         self.league = League(self.config, setup.opponents)
         self.self_play = SelfPlay(self.algorithm, self.league, self._hardware)
         self._checkpoints = Checkpoints(setup, self.self_play, ranks)

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bluke_agents.networks.choices import FIRST_ROLE, OWN, ROLE, ROLES_PER_SUIT
+from bluke_agents.networks.choices import FIRST_ROLE, OWN, ROLE
 from bluke_agents.networks.compiled.normalized import FixedTiles, Normalized, fixed_tiles, multiply
 from bluke_agents.networks.compiled.vectors import add_scaled, aligned, as_rows, dot, load, store
 from bluke_agents.networks.suit_head import SUIT_FEATURES, SUIT_WIDTH, SuitHead
+from bluke_env.encoders.roles import ROLES_PER_SUIT
 from bluke_env.engine.cards import LOW_BLUKE, NUM_RANKS, NUM_SUITS
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import Array

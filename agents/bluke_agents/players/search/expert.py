@@ -1,55 +1,73 @@
 """The `expert` agent: the network's move, unless playing out sampled deals shows a better one."""
 
+import copy
 from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import torch
 
+from bluke_agents.networks.body import BodyMaker
 from bluke_agents.networks.choices import NO_ACTION
 from bluke_agents.networks.compiled.adviser import CompiledNetwork
-from bluke_agents.networks.decisions import Decisions, split_forced
-from bluke_agents.networks.network import Network
+from bluke_agents.networks.decisions import split_forced
+from bluke_agents.networks.network import Network, Outputs
 from bluke_agents.players.base import Hint, Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.search.base import SAMPLES_DEALS
 from bluke_agents.players.search.lookahead.chain import start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
-from bluke_agents.players.search.lookahead.race import Race, cards_worth_trying, run_races
-from bluke_env import BlukeError
-from bluke_env.engine.state import BIDDING, ONLY_ROW, PLAYING, Array, TableArray
+from bluke_agents.players.search.lookahead.player_simulator import PlayerSimulator
+from bluke_agents.players.search.lookahead.race import Race, Simulator, cards_worth_trying, run_races
+from bluke_env import BlukeError, Encoder
+from bluke_env.engine.state import BIDDING, PLAYING, Array, TableArray
 from bluke_env.errors import checked_integer
 
 MAX_WORLDS = 20_000
 
 _CANDIDATES = 4
+_WORLDS_IN_PYTORCH = 64
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
 
 
 class ExpertAgent(Player):
     """Tries the network's likeliest moves on up to `worlds` deals that fit the play so far."""
 
-    is_slow = is_costly = True
+    is_slow = True
     _outlook = Outlook(temperature=1.0, least_fit=0.2, trust_in_belief=0.5)
     # The standard errors by which a move must beat the network's own, in each phase that is searched.
     # A bid's bar is higher, since its worth rests on how the others play the whole hand.
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
     _confirms_bids = True  # on new worlds, since the best of several near equals is often just the luckiest
     _usual_worlds: ClassVar[dict[int, int]] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
+    _usual_weights = "ppo"
 
     def __init__(
-        self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo", goal: str = "win"
+        self,
+        seed: int = 0,
+        worlds: int | None = None,
+        weights: str | Network | None = None,
+        goal: str = "win",
+        network: BodyMaker | str | None = None,
+        encoder: Encoder | str | None = None,
     ) -> None:
         super().__init__(seed)
         self.worlds = None if worlds is None else checked_integer("worlds", worlds, 2, MAX_WORLDS)
-        self._policy = NetworkAgent(weights=weights, temperature=0, goal=goal)
-        if (compiled := self._policy.compiled_network()) is None:
-            raise BlukeError("expert searches only with the built-in network on the slots encoder")
-        self._compiled, self.weights_file = compiled, self._policy.weights_file
-        self.network, self.scores_from = self._policy.network, self._policy.scores_from
+        policy = NetworkAgent(
+            0, self._usual_weights if weights is None else weights, 0, goal, network, encoder
+        )
+        if policy.is_recurrent:
+            raise BlukeError("expert cannot search with a network that has memory: play it without expert")
+        self._policy, self._compiled, self.network = policy, policy.compiled_network(), policy.network
+        self.weights_file, self.trained_on = policy.weights_file, policy.trained_on
+        self.scores_from, self.runs_python = policy.scores_from, policy.runs_python
+        self._model = copy.copy(policy)
+        self._model.temperature = self._outlook.temperature
+        # Matches of a costly player go a few at a time, but PyTorch needs the positions of many tables.
+        self.is_costly = self._compiled is not None
 
-    def compiled_network(self) -> CompiledNetwork:
+    def compiled_network(self) -> CompiledNetwork | None:
         return self._compiled
 
     @property
@@ -59,30 +77,51 @@ class ExpertAgent(Player):
     def hint(self, position: TableArray) -> Hint:
         return replace(self._policy.hint(position), action=int(self.act_batch(position)[0]))
 
-    @torch.no_grad()
     def _choose(self, positions: TableArray) -> Array:
-        self._policy.note_rules(positions)
         actions, rows = split_forced(positions, np.arange(len(positions)))
-        for row in rows.tolist():
-            actions[row] = self._search(positions[row : row + 1])
+        for some in rows[:, None] if self._compiled or not len(rows) else [rows]:
+            actions[some] = self._search(positions[some])
         return actions
 
-    def _search(self, positions: TableArray) -> int:
-        network, plays_to_win = self.network, bool(positions["num_hands"][0] >= self.scores_from)
-        decisions = Decisions.at(positions, ONLY_ROW, network.encoder, self.scores_from)
-        outputs = network(decisions)
-        candidates = _candidates(positions, decisions.actions[0].numpy(), outputs.log_policy[0].exp().numpy())
-        bar = self._bars.get(int(positions["phase"][0]))
-        if len(candidates) == 1 or bar is None:
-            return candidates[0]
-        adviser, belief = self._compiled.adviser(), network.belief(outputs.features)[0].sigmoid().numpy()
-        worlds = self.worlds or self._usual_worlds[int(positions["players"][0])]
-        chain = start_chain(positions, belief, adviser, self._outlook)
-        simulator = NetworkSimulator(chain, adviser, adviser, plays_to_win)
-        run_races([race := Race(candidates, bar, worlds)], simulator)
-        if self._confirms_bids and positions["phase"][0] == BIDDING and race.action != candidates[0]:
-            run_races([race := Race([candidates[0], race.action], bar, worlds)], simulator)
-        return race.action
+    def _search(self, positions: TableArray) -> Array:
+        decisions, outputs = self._policy.think(positions, np.arange(len(positions)))
+        choices, policies = decisions.actions.numpy(), outputs.log_policy.exp().numpy(force=True)
+        phases, actions, races = positions["phase"].tolist(), np.empty(len(positions), np.int64), {}
+        for row, phase in enumerate(phases):
+            candidates = _candidates(positions[row:], choices[row], policies[row])
+            actions[row] = candidates[0]
+            if len(candidates) > 1 and phase in self._bars:
+                races[row] = Race(candidates, self._bars[phase], self._worlds_at(positions[row:]))
+        if races:
+            simulator = self._simulator(positions[[*races]], outputs)
+            run_races([*races.values()], simulator)
+            for row, race in races.items():
+                if self._confirms_bids and phases[row] == BIDDING and race.action != actions[row]:
+                    races[row] = Race([actions[row], race.action], self._bars[BIDDING], race.worlds)
+            run_races([*races.values()], simulator)
+            actions[[*races]] = [race.action for race in races.values()]
+        return actions
+
+    def _worlds_at(self, position: TableArray) -> int:
+        usual = self._usual_worlds[int(position["players"][0])] if self._compiled else _WORLDS_IN_PYTORCH
+        return self.worlds or usual
+
+    def _simulator(self, positions: TableArray, outputs: Outputs) -> Simulator:
+        if self._compiled is None:
+            return PlayerSimulator(
+                positions,
+                self._policy,
+                self._policy,
+                model=self._model,
+                least_fit=self._outlook.least_fit,
+                scores_from=self.scores_from,
+            )
+        with torch.inference_mode():
+            belief = self.network.belief(outputs.features)[0].sigmoid().numpy(force=True)
+        adviser, to_win = self._compiled.adviser(), bool(positions["num_hands"][0] >= self.scores_from)
+        return NetworkSimulator(
+            start_chain(positions, belief, adviser, self._outlook), adviser, adviser, to_win
+        )
 
 
 class SecondExpertAgent(ExpertAgent):
@@ -90,11 +129,7 @@ class SecondExpertAgent(ExpertAgent):
 
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
     _usual_worlds: ClassVar[dict[int, int]] = {2: 224, 3: 160, 4: 128}
-
-    def __init__(
-        self, seed: int = 0, worlds: int | None = None, weights: str | Network = "ppo-v1", goal: str = "win"
-    ) -> None:
-        super().__init__(seed, worlds, weights, goal)
+    _usual_weights = "ppo-v1"
 
 
 class FirstExpertAgent(ExpertAgent):
@@ -103,11 +138,8 @@ class FirstExpertAgent(ExpertAgent):
     _outlook = Outlook(temperature=1.0, least_fit=0.06, trust_in_belief=0.5)
     _bars: ClassVar[dict[int, float]] = {PLAYING: 1.5, BIDDING: 4.0}
     _confirms_bids = False
-
-    def __init__(
-        self, seed: int = 0, worlds: int = 128, weights: str | Network = "ppo-v0", goal: str = "win"
-    ) -> None:
-        super().__init__(seed, worlds, weights, goal)
+    _usual_worlds: ClassVar[dict[int, int]] = {2: 128, 3: 128, 4: 128}
+    _usual_weights = "ppo-v0"
 
 
 def _candidates(positions: TableArray, actions: Array, policy: Array) -> list[int]:

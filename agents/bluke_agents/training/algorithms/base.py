@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from bluke_agents.networks.decisions import Decisions
 from bluke_agents.networks.network import Network, Outputs
+from bluke_agents.players.base import Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures, Optimizer
@@ -26,6 +27,7 @@ class Setup:
     network: Network
     config: TrainConfig
     new_optimizer: Callable[[nn.Module], Optimizer]
+    teacher: Player | None = None  # for an algorithm that has `teacher` among its settings
 
 
 class Algorithm(ABC):
@@ -36,7 +38,7 @@ class Algorithm(ABC):
     """
 
     settings: ClassVar[tuple[str, ...]] = ()
-    """Those of PPO's config keys that it reads."""
+    """Those of PPO's config keys that it reads, and `teacher`."""
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Values for config keys, where the usual ones do not suit it."""
     options: Mapping[str, float] = {}
@@ -68,6 +70,11 @@ class Algorithm(ABC):
     @abstractmethod
     def update(self, batch: Batch, progress: float) -> Figures:
         """Learn from a batch, `progress` of the way from 0 to 1 through the run. Returns figures to log."""
+
+    @property
+    def serves_memory(self) -> bool:
+        """Whether it can train a recurrent body. Self-play keeps the states of `network` alone."""
+        return not any(isinstance(each, Network) and each is not self.network for each in vars(self).values())
 
     def explore(self, decisions: Decisions, outputs: Outputs, lots: Tensor) -> Tensor:
         """`[row, choice]`: the log-probabilities by which self-play draws its moves."""

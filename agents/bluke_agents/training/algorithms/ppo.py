@@ -8,14 +8,14 @@ from torch import Tensor
 from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.optimizer import Figures, between
-from bluke_agents.training.runs.config import ALGORITHM_SETTINGS
+from bluke_agents.training.runs.config import PPO_SETTINGS
 
 _LEAST_PRIORITY = 0.15  # of a row, beside advantages that have a spread of 1
 
 
 class Ppo(Algorithm):
     is_thread_safe = True
-    settings = ALGORITHM_SETTINGS
+    settings = PPO_SETTINGS
 
     def update(self, batch: Batch, progress: float) -> Figures:
         returns = batch.returns(self.config.gae_lambda)
@@ -32,7 +32,7 @@ class Ppo(Algorithm):
 
     def prioritize(self, batch: Batch, advantages: Tensor) -> tuple[Tensor | None, Tensor]:
         """Rows drawn by priority, and their importance weights. Most plays change little."""
-        if self.config.studied_share == 1:
+        if self.config.studied_share == 1 or self.network.has_memory:  # which learns from whole hands
             return None, torch.ones_like(advantages)
         priority = advantages.abs() + _LEAST_PRIORITY
         chances = (self.config.studied_share * priority / priority.mean()).clamp(max=1)

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.networks.decisions import Decisions
+from bluke_agents.networks.decisions import CHOICE_COLUMNS, Decisions, blank_memory
 from bluke_agents.training.batch import LAST, Batch
 from bluke_env import BlukeError
 from bluke_env.engine.state import MAX_HAND_SIZE
 
-_WIDTH = len(Decisions._fields)
+_WIDTH = 1 + len(CHOICE_COLUMNS)  # of the decisions that are kept
 
 
 class _Memory:
-    """Rows are kept without the critic's `open_hands`. Draws come from torch's global generator."""
+    """Rows are kept without `open_hands`, `tables` or states. Draws come from torch's global generator."""
 
     def __init__(self, capacity: int, device: torch.device) -> None:
         self._capacity, self._device, self._seen = capacity, device, 0
@@ -29,7 +29,9 @@ class _Memory:
         return self.take(torch.randint(max(len(self), 1), (count if len(self) else 0,)).to(self._device))
 
     def take(self, rows: Tensor) -> Batch:
-        return Batch(Decisions(*self._columns[:_WIDTH]), *self._columns[_WIDTH:]).take(rows)
+        columns = [column.index_select(0, rows) for column in self._columns]
+        states, turns = (torch.from_numpy(each).to(self._device) for each in blank_memory(len(rows)))
+        return Batch._make([Decisions._make([*columns[:_WIDTH], states, turns]), *columns[_WIDTH:], states])
 
     def state(self) -> dict[str, Any]:
         columns = [column[: len(self)].to("cpu", copy=True) for column in self._columns]
@@ -46,7 +48,7 @@ class _Memory:
 
     def _put(self, batch: Batch, places: Tensor) -> None:
         """The last row for each place gets it. Rows for places past the end are dropped."""
-        columns = [*batch.decisions, *batch._replace(open_hands=batch.open_hands[:, :0])[1:]]
+        columns = [*batch.decisions[:_WIDTH], *batch._replace(open_hands=batch.open_hands[:, :0])[1:-1]]
         self._columns = self._columns or [self._room_for(column) for column in columns]
         taken, from_end = np.unique(places.numpy()[::-1], return_index=True)
         pairs = np.stack([taken, batch.size - 1 - from_end])[:, taken < self._capacity]

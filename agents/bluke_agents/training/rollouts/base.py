@@ -18,6 +18,7 @@ from bluke_agents.training.rollouts.buffer import Buffer
 from bluke_agents.training.rollouts.curriculum import NO_DRAW, draws_for_bids, stack_some_decks
 from bluke_agents.training.rollouts.outcomes import hand_outcomes
 from bluke_agents.training.rollouts.playout_features import fill_playout_features
+from bluke_agents.training.teachers import as_bytes
 from bluke_env import BatchEnv
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.rewards import REWARDS
@@ -27,7 +28,16 @@ from bluke_env.envs.workers import Workers
 
 ROWS_FOR_CRITIC = 2048  # that are worth a call
 
-_WRITTEN_LAST = ("choices", "log_probabilities", "outcomes", "further_tricks", "following", "holders", "lots")
+_WRITTEN_LAST = (
+    "choices",
+    "log_probabilities",
+    "outcomes",
+    "further_tricks",
+    "following",
+    "holders",
+    "lots",
+    "tables",
+)
 
 
 class Draws(NamedTuple):
@@ -52,7 +62,8 @@ class Rollout(ABC):
     ) -> None:
         self.env, self.seating = env, Seating(env.num_envs, [])
         self._algorithm, self._hardware, self._engine = algorithm, hardware, engine
-        self.buffer = Buffer(algorithm.network, room + padded_length(env.num_envs + ROWS_FOR_CRITIC))
+        capacity = room + padded_length(env.num_envs + ROWS_FOR_CRITIC)
+        self.buffer = Buffer(algorithm.network, capacity, len(algorithm.config.hand_sizes))
         self._rows, self._seats = np.empty((2, room), np.int64)
 
     @torch.no_grad()
@@ -80,9 +91,10 @@ class Rollout(ABC):
         """
 
     def _describe_hidden(self, tables: TableArray, rows: Array, start: int) -> None:
-        """What the seat cannot see, but the critic and the belief's loss may."""
+        """What the seat cannot see, but the critic and the belief's loss may; and the table, for teachers."""
         algorithm, at = self._algorithm, slice(start, start + len(rows))
         open_hands = self.buffer.host["open_hands"][at]
+        _copy_rows(as_bytes(tables), rows, self.buffer.host["tables"][at])
         if algorithm.uses_critic:
             fill_open_hands(tables, rows, open_hands)
         if algorithm.uses_critic and (playouts := algorithm.network.shape.critic_playouts):
@@ -112,3 +124,12 @@ def _link_decisions(rows: Array, seats: Array, latest: Array, following: Array) 
     for index in range(len(rows) - 1, -1, -1):
         following[index] = latest[rows[index], seats[index]]
         latest[rows[index], seats[index]] = index
+
+
+@compiled
+def _copy_rows(source: Array, rows: Array, target: Array) -> None:
+    """As much of each as the target has room for."""
+    for index in range(len(rows)):
+        whole, part = source[rows[index]], target[index]
+        for place in range(len(part)):
+            part[place] = whole[place]

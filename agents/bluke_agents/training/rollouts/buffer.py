@@ -7,25 +7,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.networks.decisions import Decisions, blank_choices
+from bluke_agents.networks.decisions import CHOICE_COLUMNS, Decisions, blank_choices, blank_memory
 from bluke_agents.networks.network import Network
 from bluke_agents.networks.open_hands import open_hands_size
 from bluke_agents.training.batch import Batch
+from bluke_agents.training.teachers import bytes_in_use
 from bluke_env.engine.state import MAX_PLAYERS, Array
 
 
 class Buffer:
     """Columns by name. The engine writes `host`, and the network reads `device`. On a CPU the two are one."""
 
-    def __init__(self, network: Network, capacity: int) -> None:
+    def __init__(self, network: Network, capacity: int, hands: int) -> None:
         encoder, device = network.encoder, network.device
         blank = {
             "observations": np.zeros((0, *encoder.layout.shape), encoder.batch_dtype),
-            **dict(zip(Decisions._fields[1:], blank_choices(0), strict=True)),
-            **dict.fromkeys(("choices", "further_tricks", "following"), np.zeros(0, np.int64)),
+            **dict(zip(CHOICE_COLUMNS, blank_choices(0), strict=True)),
+            "states": network.first_state()[None] if network.has_memory else blank_memory(0)[0],
+            **dict.fromkeys(("choices", "further_tricks", "following", "turns"), np.zeros(0, np.int64)),
             **dict.fromkeys(("log_probabilities", "values", "outcomes", "lots"), np.zeros(0, np.float32)),
             "open_hands": np.zeros((0, open_hands_size(network.shape.critic_playouts)), np.int8),
             "holders": np.zeros((0, MAX_PLAYERS), np.int64),
+            "tables": np.zeros((0, bytes_in_use(hands)), np.uint8),
         }
         self._device, self._is_on_host = device, device.type == "cpu"
         self._staged, self.host, self.device = dict[str, Tensor](), dict[str, Array](), dict[str, Tensor]()

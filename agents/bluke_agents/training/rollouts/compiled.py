@@ -19,7 +19,7 @@ from bluke_agents.networks.compiled.policy import (
     new_policy,
     weights_of,
 )
-from bluke_agents.networks.decisions import Decisions, describe_choices
+from bluke_agents.networks.decisions import CHOICE_COLUMNS, describe_choices
 from bluke_agents.networks.precision import padded_length
 from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Draws, Rollout
@@ -88,7 +88,7 @@ class CompiledRollout(Rollout):
         host, rows, at = self.buffer.host, np.arange(len(tables)), slice(start, start + len(tables))
         seats = self._seats[at] = tables["seat"]
         host["further_tricks"][at] = -tables["tricks"][rows, seats]
-        describe_choices(tables, rows, True, *(host[name][at] for name in Decisions._fields[1:]))
+        describe_choices(tables, rows, True, *(host[name][at] for name in CHOICE_COLUMNS))
         self._describe_hidden(tables, rows, start)
 
     def _deal_next(self, finished: TableArray) -> None:

@@ -45,7 +45,8 @@ class League:
         draws = np.empty((len(records), 3, MAX_PLAYERS))
         _fill_draws(records, draws)
         picks = np.searchsorted(self._thresholds, draws[:, 0], side="right")
-        occupants, agents = seating.occupants, list[Player]()
+        occupants, names = seating.occupants, list[str]()
+        agents = list[Player]()
         occupants.fill(LEARNER)
         for index, name in enumerate(self._names):
             if name == PAST:
@@ -53,11 +54,13 @@ class League:
                 for number in np.unique(numbers[picks == index]).tolist():
                     occupants[(picks == index) & (numbers == number)] = len(agents)
                     agents.append(NetworkAgent(weights=self.snapshots[number], temperature=1.0))
+                    names.append(name)
             elif name != SELF:
                 occupants[picks == index] = len(agents)
                 agents.append(self._fixed[name])
+                names.append(name)
         occupants[np.arange(len(records)), (draws[:, 2, 0] * records["players"]).astype(int)] = LEARNER
-        seating.players = agents
+        seating.players, seating.state_names = agents, dict(zip(agents, names, strict=True))
 
     def _snapshot_numbers(self, records: TableArray, draws: Array, update: int) -> Array:
         """One of the snapshots that were the latest when the match began."""

@@ -4,6 +4,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from bluke_agents.players.memory import SeatStates
 from bluke_agents.training.algorithms.base import Algorithm
 from bluke_agents.training.batch import Batch
 from bluke_agents.training.hardware import Hardware
@@ -96,3 +97,23 @@ class SelfPlay:
                 matches[share, 1].clip(max=self._config.last_hand_with_choice),
             )
             rollout.env.reset(seeds, hands_played=hands_played, scores=matches[share, -MAX_PLAYERS:])
+
+    def states(self) -> list[tuple[str, Array, Array, Array]]:
+        """Those of recurrent networks: each one's name in the league, with tables, seats and states."""
+        found = []
+        for rollout, share in zip(self.rollouts, self._shares, strict=True):
+            for name, kept in rollout.seating.states.items():
+                tables, seats, states = kept.current(rollout.env.matches_begun)
+                found.append((str(name), tables + share.start, seats, states))
+        return found
+
+    def take_up_states(self, saved: list[tuple[str, Array, Array, Array]]) -> None:
+        for rollout, share in zip(self.rollouts, self._shares, strict=True):
+            for name, tables, seats, states in saved:
+                is_here = (share.start <= tables) & (tables < share.stop)
+                if is_here.any():
+                    rows, kept = tables[is_here] - share.start, rollout.seating.states
+                    matches = rollout.env.matches_begun[rows]
+                    kept.setdefault(name, SeatStates(states[0])).put(
+                        rows, seats[is_here], matches, states[is_here]
+                    )

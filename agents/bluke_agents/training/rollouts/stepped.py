@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bluke_agents.networks.decisions import Decisions, describe_choices, reads_slots
+from bluke_agents.networks.decisions import CHOICE_COLUMNS, Decisions, describe_choices, reads_slots
 from bluke_agents.networks.precision import padded_length
 from bluke_agents.players.seating import LEARNER
 from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Draws, Rollout
 from bluke_agents.training.rollouts.curriculum import NO_DRAW, random_bid
+from bluke_agents.training.rollouts.recall import Recall
 from bluke_env.encoders.slots_v0 import SCORE_FEATURES
 from bluke_env.encoders.suits import first_suit, relabel_action
 from bluke_env.engine.jit import compiled
@@ -16,10 +17,14 @@ from bluke_env.engine.state import BIDDING, Array, TableArray
 
 
 class SteppedRollout(Rollout):
+    _recall: Recall | None = None
+
     def _play(self, finished: TableArray, draws: Draws, rng: np.random.Generator) -> int:
         env, seating, lots = self.env, self.seating, draws.lots
         playing, actions, count, valued = np.arange(env.num_envs), np.empty(env.num_envs, np.int64), 0, 0
         unvalued: list[Tensor] = []  # the features of the decisions from `valued` on
+        if self._algorithm.network.has_memory:
+            self._recall = Recall(self._algorithm.network, env, seating, rng)
         while len(playing):
             if seating.players:
                 with self._hardware.mixed_precision(not any(each.runs_python for each in seating.players)):
@@ -49,11 +54,15 @@ class SteppedRollout(Rollout):
         """Fill `actions[rows]`, and the buffer's rows `at`. Returns the body's features."""
         algorithm, network, buffer = self._algorithm, self._algorithm.network, self.buffer
         self._describe(rows, at, lots)
+        if self._recall:
+            buffer.host["states"][at], buffer.host["turns"][at] = self._recall.before(rows, self._seats[at])
         # Rows past the end hold old decisions, whose results are dropped.
         padded = slice(at.start, at.start + padded_length(len(rows)))
         *columns, own_lots = buffer.send((*Decisions._fields, "lots"), padded)
         decisions = Decisions(*columns)
         outputs = network(decisions)
+        if self._recall:
+            self._recall.keep(rows, self._seats[at], outputs.states[: len(rows)].numpy(force=True))
         log_chances = algorithm.explore(decisions, outputs, own_lots).float()
         offered, choices, logs = (
             buffer.host[name][at] for name in ("actions", "choices", "log_probabilities")
@@ -72,9 +81,7 @@ class SteppedRollout(Rollout):
             host["observations"][:, SCORE_FEATURES] = 0
 
         def describe(share: slice) -> None:
-            describe_choices(
-                records, rows[share], by_slot, *(host[name][share] for name in Decisions._fields[1:])
-            )
+            describe_choices(records, rows[share], by_slot, *(host[name][share] for name in CHOICE_COLUMNS))
             self._describe_hidden(records, rows[share], at.start + share.start)
 
         self._engine.run(describe, len(rows))

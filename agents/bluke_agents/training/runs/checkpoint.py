@@ -54,8 +54,8 @@ class Checkpoints:
         modules, play = self._among(self._module_names, nn.Module), self._play
         if not all(each.isfinite().all() for module in modules.values() for each in module.parameters()):
             raise DivergedError("training diverged: a weight is NaN or infinite")
-        own = play.matches(), self._own_state(), self._other_attributes()
-        matches, own_states, attributes = zip(*self._ranks.gather(own), strict=True)
+        own = play.matches(), storable(play.states()), self._own_state(), self._other_attributes()
+        matches, seat_states, own_states, attributes = zip(*self._ranks.gather(own), strict=True)
         optimizers = self._among(self._optimizer_names, _OPTIMIZERS)
         state = {
             "updates": updates,
@@ -66,6 +66,7 @@ class Checkpoints:
             "attributes": list(attributes),
             "snapshots": {number: tensors_of(each) for number, each in play.league.snapshots.items()},
             "matches": torch.from_numpy(np.stack(matches)),
+            "seat_states": list(seat_states),
         }
         settings = {"config": self._setup.config.model_dump(), "file_settings": self._setup.file_settings}
         return {"trainer": state, "tally": asdict(counters), **settings, **self._versions()}
@@ -84,6 +85,8 @@ class Checkpoints:
         # A rank that the run did not have before keeps its own first matches.
         if self._ranks.rank < len(state["matches"]):
             self._play.take_up(state["matches"][self._ranks.rank].numpy())
+        if self._ranks.rank < len(state.get("seat_states", ())):
+            self._play.take_up_states(restored(state["seat_states"][self._ranks.rank], None))
         return state["updates"], Counters(**checkpoint["tally"])
 
     def _restore_algorithm(self, state: dict[str, Any]) -> None:

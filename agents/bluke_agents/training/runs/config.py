@@ -13,8 +13,7 @@ from bluke_env.errors import MAX_SEED
 
 SELF, PAST = "self", "past"
 
-# Each algorithm lists those of these keys that it reads.
-ALGORITHM_SETTINGS = (
+PPO_SETTINGS = (
     "clip",
     "gae_lambda",
     "entropy_weight",
@@ -23,6 +22,8 @@ ALGORITHM_SETTINGS = (
     "value_weight",
     "studied_share",
 )
+# Each algorithm lists those of these keys that it reads.
+ALGORITHM_SETTINGS = (*PPO_SETTINGS, "teacher")
 
 
 def _whole(value: Any) -> Any:
@@ -102,7 +103,9 @@ class TrainConfig(_RuleSettings):
     """How many times the true deal is played out by rules of thumb, for the critic to read the results."""
 
     algorithm: str = "ppo"
-    """`ppo`, `mmd`, `nfsp`, `dmc`, or your own as `MODULE:ATTRIBUTE`."""
+    """`ppo`, `mmd`, `nfsp`, `dmc`, `clone`, or your own as `MODULE:ATTRIBUTE`."""
+    teacher: str = "ppo"
+    """The agent spec that `clone` imitates."""
     algorithm_options: dict[str, float] = Field(default={}, max_length=64)
     """Values for the options that the algorithm itself declares."""
     tables: Whole = Field(default=4096, ge=1, le=65536)

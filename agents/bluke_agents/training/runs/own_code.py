@@ -8,6 +8,7 @@ from typing import Any
 from bluke_agents.networks.body import load_body_maker, load_encoder
 from bluke_agents.players.specs import spec_name
 from bluke_agents.training.algorithms.base import Algorithm
+from bluke_agents.training.algorithms.clone import Clone
 from bluke_agents.training.algorithms.dmc import Dmc
 from bluke_agents.training.algorithms.mmd import Mmd
 from bluke_agents.training.algorithms.nfsp import Nfsp
@@ -17,7 +18,7 @@ from bluke_agents.user_code import is_import_path, load_users, name_of
 from bluke_env import BlukeError
 from bluke_env.errors import checked_choice
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"dmc": Dmc, "mmd": Mmd, "nfsp": Nfsp, "ppo": Ppo}
+ALGORITHMS: dict[str, type[Algorithm]] = {"clone": Clone, "dmc": Dmc, "mmd": Mmd, "nfsp": Nfsp, "ppo": Ppo}
 
 
 def split_code(given: Settings) -> tuple[Settings, dict[str, Any]]:
@@ -47,8 +48,7 @@ def split_code(given: Settings) -> tuple[Settings, dict[str, Any]]:
 
     if isinstance(named.get("opponents"), Mapping):
         named["opponents"] = {name(agent): odds for agent, odds in named["opponents"].items()}
-    if "rating_opponent" in named:
-        named["rating_opponent"] = name(named["rating_opponent"])
+    named |= {key: name(named[key]) for key in ("rating_opponent", "teacher") if key in named}
     return named, code | agents
 
 

@@ -47,6 +47,7 @@ class RunSetup:
     algorithm: type[Algorithm]
     opponents: dict[str, Player]  # those of the league that do not learn
     rating_opponent: Player | None  # None for the exact best response
+    teacher: Player | None
     folder: RunFolder
     ignored: dict[str, str]  # the keys that have no effect on this run, each with the reason
     file_settings: Settings  # what the config file said when the run began
@@ -90,9 +91,9 @@ def set_up_run(
         network = new_network(shape, _encoder(config, code), code.get("network"), config.seed)
     # Longer matches teach nothing about a match of one hand, so there the network goes by the margin.
     network.scores_from = min(len(config.hand_sizes), 2) if config.reward == "win" else NEVER
-    network.temperature = 0.0
+    network.temperature, network.trained_on = 0.0, config.rule_options() | {"other_rules": config.other_rules}
 
-    ignored = _ignored(config, algorithm)
+    ignored = _ignored(config, algorithm, network)
     if not resumes:
         # A preset serves every network and algorithm.
         own_file = {name: file_settings} if name and name.lower() not in presets() else {}
@@ -100,8 +101,18 @@ def set_up_run(
             _refuse_ignored(source, settings, ignored, config.algorithm, algorithm)
     fixed = (each for each, odds in config.opponents.items() if odds > 0 and each not in (SELF, PAST))
     opponents, rating_opponent = {each: _player(each, code) for each in fixed}, _rating_opponent(config, code)
+    teacher = None if "teacher" in ignored else _player(config.teacher, code)
     return RunSetup(
-        config, network, algorithm, opponents, rating_opponent, folder, ignored, file_settings, checkpoint
+        config,
+        network,
+        algorithm,
+        opponents,
+        rating_opponent,
+        teacher,
+        folder,
+        ignored,
+        file_settings,
+        checkpoint,
     )
 
 
@@ -171,12 +182,14 @@ def _rating_opponent(config: TrainConfig, code: _Code) -> Player | None:
     return None
 
 
-def _ignored(config: TrainConfig, algorithm: type[Algorithm]) -> dict[str, str]:
+def _ignored(config: TrainConfig, algorithm: type[Algorithm], network: Network) -> dict[str, str]:
     of_critic = () if algorithm.uses_critic else ("critic_width", "critic_playouts")
     unread = {*ALGORITHM_SETTINGS, *of_critic} - {*algorithm.settings}
     reasons = dict.fromkeys(sorted(unread), f"the algorithm {config.algorithm} would ignore it")
     if config.network is not None:
         reasons |= dict.fromkeys(("width", "depth"), f"the network {config.network} sets its own size")
+    if network.has_memory:
+        reasons["studied_share"] = "a network with memory learns from whole hands"
     if config.rating_opponent == BEST_RESPONSE:
         reasons["rating_deals"] = f"a rating against {BEST_RESPONSE} covers every deal"
     return reasons

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bluke_agents.networks.compiled.adviser import Adviser, advised_action
-from bluke_agents.networks.win_chance import USUAL_VARIANCE, worth_of_hand
+from bluke_agents.networks.win_chance import worth_in_search
 from bluke_agents.players.search.lookahead.chain import Chain, draw_worlds
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
-from bluke_env.engine.scoring import hand_margin
 from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
-
-# More than in training: a few dozen deals are too few to judge long odds of winning.
-_MARGIN_WEIGHT = 2e-3
 
 
 class NetworkSimulator:
@@ -47,7 +43,4 @@ def _play_out(
             apply_action(table, actions[choice])
             while table.phase != HAND_OVER:
                 apply_action(table, advised_action(advisers[int(table.seat == seat)], table))
-            if to_win:
-                outcomes[choice, world] = worth_of_hand(table, seat, USUAL_VARIANCE, _MARGIN_WEIGHT)
-            else:
-                outcomes[choice, world] = hand_margin(table, seat)
+            outcomes[choice, world] = worth_in_search(table, seat, to_win)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bluke_agents.interrupts import Interrupts
 from bluke_agents.networks.choices import has_choice
+from bluke_agents.networks.win_chance import worth_in_search
 from bluke_agents.players.base import Player
 from bluke_agents.players.search.lookahead.chain import FRESH_DEALS, swap_some_cards
 from bluke_agents.players.search.lookahead.evidence import MOST_MOVES, hand_before, replay_hand
@@ -14,8 +16,7 @@ from bluke_env.engine.hidden import EVEN_ODDS, conceal, count_deals, deal_unseen
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.rng import random_below, random_fraction, substream
-from bluke_env.engine.scoring import hand_margin
-from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, Table, TableArray
+from bluke_env.engine.state import MAX_HANDS, MAX_PLAYERS, TABLE, Array, Table, TableArray
 
 _CHAINS = 8  # for each position
 _WARM_UP_STEPS = 24
@@ -43,11 +44,22 @@ class _Turns(NamedTuple):
 class PlayerSimulator:
     """`own` plays the searcher's seat, and `others` the rest. Several Metropolis chains step together.
 
-    A player that remembers takes up each imagined hand from its bid, one hand after another.
+    A player that remembers takes up each imagined hand from its bid. A `model`, if there is one, explains
+    the others' earlier moves in their place, with no move less likely than `least_fit`.
     """
 
-    def __init__(self, positions: TableArray, own: Player, others: Player, check: Callable[[], None]) -> None:
-        self._others, self._players, self._check = others, [others, own], check
+    def __init__(
+        self,
+        positions: TableArray,
+        own: Player,
+        others: Player,
+        check: Callable[[], None] = Interrupts.give_up_if_overdue,
+        model: Player | None = None,
+        least_fit: float = _LEAST_FIT,
+        scores_from: int = MAX_HANDS + 1,
+    ) -> None:
+        self._others, self._players, self._check = others, [*dict.fromkeys([others, own])], check
+        self._model, self._least_fit, self._scores_from = model, least_fit, scores_from
         count = len(positions)
         self._known = _Known(
             positions.copy(),
@@ -87,24 +99,13 @@ class PlayerSimulator:
     def _log_fits(self, rows: Array, hands: Array, wanted: Array) -> Array:
         """`[position, chain, seat]`: how likely the seat's moves were with that hand."""
         positions, actions, cells = self._earlier_turns(rows, hands, wanted)
-        chances = np.empty(len(cells))
-        if self._others.remembers:
-            seating, starts = (
-                Seating(1, [], self._check),
-                np.flatnonzero(np.diff(cells, prepend=-1, append=-1)),
-            )
-            for turns in map(slice, starts, starts[1:]):
-                chances[turns] = (
-                    seating.ask(self._others, positions[turns], 0 * cells[turns]) == actions[turns]
-                )
-                seating.clear()
-        else:
-            for start in range(0, len(cells), size := self._others.batch_size):
-                self._check()
-                policy = self._others.policy(positions[start : start + size])
-                chances[start : start + size] = policy[np.arange(len(policy)), actions[start : start + size]]
-        fits = np.log(_LEAST_FIT + (1 - _LEAST_FIT) * chances)
+        chances = self._likelihoods(positions, cells)[np.arange(len(cells)), actions]
+        fits = np.log(self._least_fit + (1 - self._least_fit) * chances)
         return np.bincount(cells, fits, wanted.size).astype(np.float64).reshape(wanted.shape)
+
+    def _likelihoods(self, positions: TableArray, cells: Array) -> Array:
+        chances = Seating(0, [], self._check).policies(self._model or self._others, positions, cells)
+        return chances if self._model is None else chances / chances.max(1, keepdims=True)
 
     def _earlier_turns(self, rows: Array, hands: Array, wanted: Array) -> _Turns:
         """Those of the `wanted` seats in this hand. Only a player that remembers is shown its forced ones."""
@@ -119,18 +120,18 @@ class PlayerSimulator:
         _begin_playouts(self._known, rows, hands, actions, tables)
         seats = self._known.positions["seat"][rows].repeat(worlds).astype(np.int64)
         seating = Seating(len(tables), self._players, self._check)
-        seating.occupants[:] = np.arange(MAX_PLAYERS) == seats[:, None]
-        if self._others.remembers:
-            everyone = np.ones((1, 1, MAX_PLAYERS), np.bool_)
-            for table, deal in enumerate(hands.reshape(-1, 1, 1, MAX_PLAYERS)):
-                earlier = self._earlier_turns(rows[[table // worlds]], deal, everyone).positions
-                seating.ask(self._others, earlier, np.full(len(earlier), table))
-                seating.play_hand(tables, np.array([table]))
-                seating.clear()
-        else:
-            seating.play_hand(tables, np.arange(len(tables)))
+        seating.occupants[:] = (np.arange(MAX_PLAYERS) == seats[:, None]) * (len(self._players) - 1)
+        in_turn = self._others.remembers and not self._others.is_recurrent
+        deals = hands.reshape(-1, 1, MAX_PLAYERS)
+        for some in np.arange(len(tables)).reshape((-1, 1) if in_turn else (1, -1)):
+            if self._others.remembers:
+                everyone = np.ones((len(some), 1, MAX_PLAYERS), np.bool_)
+                earlier = self._earlier_turns(rows[some // worlds], deals[some], everyone)
+                seating.ask(self._others, earlier.positions, some[earlier.cells // MAX_PLAYERS])
+            seating.play_hand(tables, some)
+            seating.clear()
         margins = np.empty(len(tables))
-        _fill_margins(tables, seats, margins)
+        _fill_worths(tables, seats, self._scores_from, margins)
         return margins.reshape(-1, worlds)
 
 
@@ -205,6 +206,6 @@ def _begin_playouts(known: _Known, rows: Array, hands: Array, actions: Array, ta
 
 
 @compiled
-def _fill_margins(tables: TableArray, seats: Array, margins: Array) -> None:
+def _fill_worths(tables: TableArray, seats: Array, scores_from: int, worths: Array) -> None:
     for row in range(len(tables)):
-        margins[row] = hand_margin(tables[row], seats[row])
+        worths[row] = worth_in_search(tables[row], seats[row], tables[row].num_hands >= scores_from)

@@ -23,12 +23,12 @@ class Race:
     """The first candidate stands, unless another beats it by `bar` standard errors over all the worlds."""
 
     def __init__(self, candidates: Sequence[int], bar: float, worlds: int) -> None:
-        self.candidates, self._bar, self._worlds = np.array(candidates, np.int64), bar, worlds
+        self.candidates, self._bar, self.worlds = np.array(candidates, np.int64), bar, worlds
         self._gains, self._surplus = np.empty((len(candidates), 0)), np.zeros(len(candidates))
 
     @property
     def worlds_left(self) -> int:
-        return (self._worlds - self._gains.shape[1]) * (len(self.candidates) > 1)
+        return (self.worlds - self._gains.shape[1]) * (len(self.candidates) > 1)
 
     @property
     def action(self) -> int:
@@ -43,7 +43,7 @@ class Race:
         """Drop any candidate that is now unlikely to reach the bar."""
         gains = np.hstack([self._gains, outcomes - outcomes[0]])
         spreads = gains.std(1, ddof=1)
-        surplus = gains.mean(1) - self._bar * spreads / np.sqrt(self._worlds)
+        surplus = gains.mean(1) - self._bar * spreads / np.sqrt(self.worlds)
         stays = surplus + spreads / np.sqrt(gains.shape[1]) > 0
         stays[0] = True
         self.candidates, self._gains, self._surplus = self.candidates[stays], gains[stays], surplus[stays]
