@@ -95,7 +95,7 @@ print("torch" in sys.modules)
 
 def test_every_command_has_help(bluke, capsys):
     commands = [line.split()[0] for line in bluke("--help").out.splitlines()[2:]]
-    assert len(commands) == 12
+    assert len(commands) == 13
     for command in commands:
         with pytest.raises(SystemExit, match="0"):
             bluke(command, "--help")

@@ -22,6 +22,8 @@ from bluke_env.engine.state import RULES_VERSION
 
 if TYPE_CHECKING:
     from bluke_agents.analysis.exploit import Exploit, Response, exploit
+    from bluke_agents.analysis.losses import Mistake
+    from bluke_agents.analysis.review import Review, review
     from bluke_agents.networks.calling import BodyOutput
     from bluke_agents.players.export import export
     from bluke_agents.players.network_agent import NetworkAgent
@@ -40,9 +42,11 @@ __all__ = [
     "Evaluation",
     "Exploit",
     "FunctionAgent",
+    "Mistake",
     "NetworkAgent",
     "PolicyAgent",
     "Response",
+    "Review",
     "Run",
     "TextAgent",
     "TextEnv",
@@ -55,6 +59,7 @@ __all__ = [
     "exploitability",
     "export",
     "make_agent",
+    "review",
     "tournament",
     "train",
 ]
@@ -68,6 +73,9 @@ _WITH_TORCH = {
     "Exploit": "analysis.exploit",
     "Response": "analysis.exploit",
     "exploit": "analysis.exploit",
+    "Mistake": "analysis.losses",
+    "Review": "analysis.review",
+    "review": "analysis.review",
     "NetworkAgent": "players.network_agent",
     "Run": "training.trainer",
     "train": "training.trainer",

@@ -1,6 +1,6 @@
 """Cards and actions as we write them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from bluke_env.engine.actions import CUT, FIRST_BID, NUM_ACTIONS, TAP, bid_of
 from bluke_env.engine.cards import HIGH_BLUKE, LOW_BLUKE, NUM_RANKS
@@ -21,6 +21,8 @@ _NAMES = {
 }
 _TO_SYMBOLS = str.maketrans(SUIT_LETTERS, SUIT_SYMBOLS)
 
+CardName = Callable[[int], str]
+
 
 def action_name(action: int, *, symbols: bool = False) -> str:
     """`AS`, `10H`, `LB`, `HB`, `bid 3`, `tap` or `cut`; with `symbols`, `A♠` and `10♥`."""
@@ -33,3 +35,8 @@ def describe_actions(actions: Iterable[int]) -> str:
     return ", ".join(
         f"{action} ({_NAMES[action]})" if action in _NAMES else str(action) for action in actions
     )
+
+
+def as_typed(card: int) -> str:
+    """As the terminal shows a card."""
+    return action_name(card, symbols=True)

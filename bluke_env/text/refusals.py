@@ -3,20 +3,19 @@
 from bluke_env.engine.actions import is_bid, is_card
 from bluke_env.engine.cards import LOW_BLUKE
 from bluke_env.errors import IllegalActionError
-from bluke_env.text.notation import SUIT_LETTERS, SUIT_NAMES, SUIT_SYMBOLS, action_name
+from bluke_env.text.notation import SUIT_NAMES, CardName, action_name, as_typed
 from bluke_env.view import PlayerView
 
 
 def checked_move(action: int, view: PlayerView) -> int:
     """The action if it is legal. The error writes cards as prompts do."""
-    name = action_name(action)
     if action not in view.legal_actions:
-        cause = why_illegal(view, action).translate(str.maketrans(SUIT_SYMBOLS, SUIT_LETTERS))
-        raise IllegalActionError(f"{name} is not legal: {cause}")
+        cause = why_illegal(view, action, action_name)
+        raise IllegalActionError(f"{action_name(action)} is not legal: {cause}")
     return int(action)
 
 
-def why_illegal(view: PlayerView, action: int) -> str:
+def why_illegal(view: PlayerView, action: int, card_name: CardName = as_typed) -> str:
     """For an action that is not among `view.legal_actions`."""
     if view.phase == "over":
         return "the match is over"
@@ -29,7 +28,7 @@ def why_illegal(view: PlayerView, action: int) -> str:
     if not is_card(action):
         return f"the {'bidding' if is_bid(action) else 'cut'} is over, and a card must be played"
     if action not in view.hand:
-        return f"{action_name(action, symbols=True)} is not in the hand"
+        return f"{card_name(action)} is not in the hand"
     assert view.led_suit is not None
     suit = SUIT_NAMES[view.led_suit]
     lead = (
@@ -37,7 +36,7 @@ def why_illegal(view: PlayerView, action: int) -> str:
         if view.trick[0][1] >= LOW_BLUKE
         else f"{suit} were led"
     )
-    allowed = " ".join(action_name(card, symbols=True) for card in reversed(view.legal_actions))
+    allowed = " ".join(map(card_name, reversed(view.legal_actions)))
     return f"{lead}, and a player who can must follow suit or play a Bluke: {allowed}"
 
 

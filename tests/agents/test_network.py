@@ -171,3 +171,11 @@ def test_making_an_agent_leaves_torchs_generator_alone():
     state, game = torch.get_rng_state(), Game(seed=0)
     make_agent("ppo:temperature=1").act(game.view(game.to_act))
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_hint_gives_the_chances_of_an_agent_that_samples():
+    game = Game(num_players=2, hand_sizes=[9], seed=0)
+    view, agent = game.view(game.to_act), make_agent("ppo:temperature=3")
+    hint = agent.hint(table_of(view))
+    assert [*hint.policy.values()] == pytest.approx(agent.probabilities(view)[[*hint.policy]].tolist())
+    assert max(hint.policy.values()) < max(make_agent("ppo").hint(table_of(view)).policy.values())

@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import pytest
@@ -43,12 +44,22 @@ def test_any_match_is_found_in_any_order(tmp_path, encoding):
     ],
     ids=["no header", "cut in a header", "half a header", "no end", "a move deleted"],
 )
-def test_no_match_is_lost_silently_and_those_before_a_fault_open(tmp_path, rest, words):
-    index = index_of(tmp_path, SAMPLE + rest)
-    for attempt in (lambda: [*index.outcomes()], lambda: index.record(2)):
-        with pytest.raises(BlukeError, match=f"my.jsonl, {words}"):
-            attempt()
-    assert index.record(1).game.scores == (0, 10)
+def test_a_damaged_match_is_named_in_its_place_and_the_others_open(tmp_path, rest, words):
+    index = index_of(tmp_path, f"{SAMPLE}{rest}" + ("" if rest == SAMPLE[:30] else SAMPLE))
+    first, damaged, *later = index.outcomes()
+    assert re.match(f"my.jsonl, {words}", damaged.fault)
+    with pytest.raises(BlukeError, match=f"my.jsonl, {words}"):
+        index.record(2)
+    assert {*later} <= {first}
+    assert len(later) == rest.count(SAMPLE) + (rest != SAMPLE[:30])
+    for number in (1, *range(3, 3 + len(later))):
+        assert index.record(number).game.scores == (0, 10)
+
+
+def test_a_file_is_refused_whole_only_if_it_does_not_begin_as_a_record(tmp_path):
+    with pytest.raises(BlukeError, match="line 1: this is not JSON"):
+        index_of(tmp_path, "a,b\n" + SAMPLE).record(2)
+    assert index_of(tmp_path, SAMPLE.replace('"bid": 1}', "", 1) + SAMPLE).record(2).game.is_over
 
 
 def test_a_long_record_is_not_held_in_memory_and_has_a_limit(tmp_path, monkeypatch):

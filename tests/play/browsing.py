@@ -16,6 +16,7 @@ from helpers import BLUKE
 expect = pytest.importorskip("playwright.sync_api").expect
 
 SIZES = [(360, 640), (640, 360), (390, 844), (844, 390), (821, 700), (960, 700), (1200, 700), (1280, 760)]
+SIZES += [(375, 553), (740, 280), (834, 1112)]
 
 
 @contextlib.contextmanager

@@ -10,6 +10,8 @@
     if (box.left < 0 || box.top < 0 || box.right > innerWidth + 1 || box.bottom > innerHeight + 1) faults.push(`${own} is out of view`);
     for (const [other, its] of parts.slice(0, place)) if (overlap(box, its)) faults.push(`${own} lies over ${other}`);
   }
+  for (const card of all(".trick .card")) if (card.offsetWidth < 26) faults.push(`${name(card)} is too small`);
+  for (const cell of all("#sheet td")) if (cell.scrollWidth > cell.clientWidth) faults.push(`${cell.textContent} is cut`);
   for (const node of all(controls)) {
     node.scrollIntoView({ block: "nearest" });
     const { x, y, width, height } = node.getBoundingClientRect();

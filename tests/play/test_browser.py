@@ -1,6 +1,7 @@
 """The playing page, in a real browser."""
 
 import itertools
+import os
 import re
 from functools import partial
 
@@ -26,7 +27,7 @@ from browsing import (
 )
 
 from bluke_env import Game, Rules
-from helpers import play, positions, stacked
+from helpers import play, positions, random_game, stacked
 
 NAME = "<img src=x>"
 
@@ -100,6 +101,8 @@ def test_a_match_by_mouse_with_a_reload_and_a_restart_then_its_review(page, tmp_
         assert max(page.evaluate("stage.pauses")) >= 1500
         page.get_by_role("link", name="Review").click()
         expect(page.locator("#note")).to_contain_text("The draw:")
+        expect(page.locator("#count")).to_contain_text(re.compile(r"Lost: .* in bids"))
+        assert [page.input_value(each) for each in ("#seat", "#agent")] == ["0", "expert"]
 
 
 def test_a_match_by_keyboard_never_loses_the_focus(page, address, folder):
@@ -146,7 +149,7 @@ def test_a_hint_moves_nothing_and_takes_no_focus(page, address, folder):
     places = [centre(page, part) for part in ("#ask-hint", "#hand .card")]
     double_click(page, "#ask-hint")
     expect(page.locator("#hint")).to_contain_text(
-        re.compile(r"ppo suggests: (Hi|Lo) Bluke.*%.*Tricks: about \d")
+        re.compile(r"ppo suggests: (Hi|Lo) Bluke.*%.*It expects to win \d\.\d tricks")
     )
     assert [centre(page, part) for part in ("#ask-hint", "#hand .card")] == places
     assert moves_sent(page) == 0
@@ -249,10 +252,12 @@ def test_a_match_that_is_gone_leaves_the_table_and_the_address_is_followed(page,
 
 def crowded(phase):
     """Thirteen cards each for four players, with the person to act last, and lines on the sheet."""
-    rules = Rules(4, [1] * 8 + [13], cut=True)
+    rules = Rules(4, [1] * 6 + [12, 12, 13], cut=True)
     for game in itertools.chain.from_iterable(positions(rules, seed) for seed in itertools.count()):
         view = game.view(0)
-        if (view.hand_size, view.phase, view.to_act, view.dealer) == (13, phase, 0, 0):
+        if (view.hand_size, view.phase, view.to_act, view.dealer) == (13, phase, 0, 0) and min(
+            view.scores
+        ) < -100:
             return game
     return None
 
@@ -265,7 +270,8 @@ def test_every_screen_fits(page, address, folder, phase):
     expect(page.locator("#hand .card")).to_have_count(13)
     for size in SIZES:
         resize(page, *size)
-        assert not misfits(page, f"{BOARD}, aside"), size
+        # On the shortest phone, the sheet and the hint are below the fold.
+        assert not misfits(page, BOARD + ", aside" * (size != (375, 553))), size
 
 
 def test_the_dialogs_fit(page, address, folder):
@@ -280,3 +286,54 @@ def test_the_dialogs_fit(page, address, folder):
     expect(page.locator("#rules")).to_contain_text(
         re.compile("ace, which is high.*leads first.*Tap leaves", re.S)
     )
+
+
+def test_a_hint_from_expert_shows_its_searchs_values(page, tmp_path):
+    with serving(tmp_path, "heuristic", "--hint", "expert") as address:
+        resume(page, address, tmp_path, play(stacked(["AS 2H 9C", "KS 3H 4C"], "2S"), "bid 2, bid 1"))
+        page.click("#ask-hint")
+        expect(page.locator("#hint")).to_contain_text(
+            re.compile(r"Points beside \S+, by its search: \S+ [-+]\d")
+        )
+
+
+def test_a_refusal_names_the_blukes_as_the_page_does_and_the_sheet_keeps_each_hands_points(
+    page, address, folder
+):
+    resume(
+        page, address, folder, play(stacked(["LB 2H 3C 4D", "AH 4C 5C 6C"], "2S"), "bid 1, bid 2, 2H, AH, 4C")
+    )
+    page.get_by_label("4 of Diamonds").click()
+    expect(page.locator("#error")).to_contain_text("or play a Bluke: Lo Bluke 3♣.")
+    go_to(
+        page, address, save(folder, play(stacked(["AH KH", "2C 3C"], "2S"), "bid 1, bid 2, AH, 2C, KH, 3C"))
+    )
+    expect(page.locator("#sheet tbody td")).to_have_text(["1", "2/1 +1111", "0/2 -20-20"])
+
+
+def test_every_saved_match_can_be_reached_and_a_damaged_one_is_named(page, address, folder):
+    tables = [save(folder, random_game(Rules(2, [1]), seed)) for seed in range(13)]
+    for age, table in enumerate(tables):
+        os.utime(folder / "finished" / f"{table}.jsonl", (1e9 - age,) * 2)
+    damaged = folder / "open" / f"{save(folder, to_lead())}.jsonl"
+    damaged.write_bytes(damaged.read_bytes()[:-20])
+    page.goto(address)
+    expect(page.locator("#tables li")).to_have_count(11)
+    expect(page.locator(".damaged")).to_contain_text(
+        re.compile(rf"Damaged: {damaged.name}, line \d+: .*cut short")
+    )
+    page.get_by_role("button", name="Show older (3)").click()
+    expect(page.locator("#older")).to_be_empty()
+    page.click(f"#continue-{tables[-1]}")
+    expect(page.get_by_role("link", name="Review my play")).to_be_visible()
+
+
+def test_a_lobby_that_cannot_reach_the_server_offers_to_try_again(page, address, folder):
+    resume(page, address, folder, to_bid())
+    page.evaluate("() => { window.working = fetch; window.fetch = () => Promise.reject(new TypeError()); }")
+    page.click("#show-lobby")
+    expect(page.locator("#lobby-error")).to_contain_text("The server cannot be reached")
+    page.evaluate("() => { window.fetch = working; }")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#opponents select")).to_have_count(3)
+    expect(page.locator("#lobby-error")).to_be_empty()

@@ -19,6 +19,7 @@ from browsing import (
     until,
 )
 
+from bluke_agents import review
 from bluke_env import Record, Rules, write_records
 from helpers import DATA, random_game
 
@@ -68,6 +69,12 @@ def test_stepping_and_comparing(page, choose):
     expect(page.locator("#caveat")).to_be_empty()
     page.select_option("#agent", "random")
     expect(page.locator("#caveat")).to_contain_text("It samples its moves")
+    expect(page.locator("#count")).to_contain_text(re.compile("differs?:"))
+    page.select_option("#agent", "")
+    expect(page.locator("#comparison")).to_be_hidden()
+    expect(page.locator("#mark")).to_be_empty()
+    page.fill("#position", "1")
+    expect(page.locator("#note")).to_contain_text("the deck")
 
 
 def test_differences_come_surest_first_with_probabilities_for_any_seat(page, choose):
@@ -83,7 +90,9 @@ def test_differences_come_surest_first_with_probabilities_for_any_seat(page, cho
     for button, place in (("next", 0), ("next", 1), ("next", 2), ("previous", 1)):
         page.click(f"#{button}-difference")
         expect(page.locator("#differences [aria-current=true]")).to_have_text(rows[place])
-        expect(page.locator("#hint")).to_contain_text(re.compile(r"ppo would choose.*%.*Tricks: about \d"))
+        expect(page.locator("#hint")).to_contain_text(
+            re.compile(r"ppo would choose.*%.*It expects to win \d")
+        )
         expect(page.locator(f"#{button}-difference")).to_be_focused()
 
 
@@ -188,3 +197,70 @@ def test_every_screen_fits(page, choose):
     for size in SIZES[:2]:
         resize(page, *size)
         assert not misfits(page, "#listing", within="#listing"), size
+
+
+def test_a_search_gives_each_move_the_loss_that_the_command_does(page, choose):
+    record = Record(random_game(Rules(2, [6, 5]), 0), ["Ann", "Bo"])
+    choose([record])
+    page.select_option("#seat", "1")
+    page.select_option("#agent", "expert")
+    expect(page.locator("#count")).to_contain_text("Lost: ")
+    found = review(record, "Bo", worst=0)
+    bids, play = map(float, re.findall(r"-?\d+\.\d", page.locator("#count").inner_text()))
+    assert [bids, play] == pytest.approx([found.by_phase["bid"], found.by_phase["play"]], abs=0.06)
+    losses = [float(each.split()[0]) for each in page.locator("#differences b").all_text_contents()]
+    assert losses == sorted(losses, reverse=True)
+    assert page.locator("#strip rect").count() == len(losses) > 1
+    expect(page.locator("#ranking option").first).to_have_text("Largest loss first")
+    page.locator("#strip rect").first.click()
+    expect(page.locator("#mark")).to_contain_text(
+        re.compile(rf"Next, Bo: .* It loses {losses[0]} points to ")
+    )
+    page.select_option("#seat", "0")
+    expect(page.locator("#differences")).to_contain_text("Ann")
+
+
+def test_a_comparison_that_breaks_off_says_how_far_it_got(page, choose):
+    choose(numbered(1))
+    page.evaluate("""() => {
+        const send = fetch;
+        window.fetch = async (...request) => {
+            const { items } = JSON.parse((await (await send(...request)).text()).split("\\n")[0]);
+            window.fetch = send;
+            return new Response(JSON.stringify({ items: items.slice(0, 1) }) + "\\n");
+        };
+    }""")
+    page.select_option("#agent", "heuristic")
+    expect(page.locator("#count")).to_contain_text(
+        re.compile("It stopped in hand 1, at move 1 of 12.* so far")
+    )
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#count")).to_have_text(re.compile(r"^\d+ moves? differs?:"))
+
+
+def test_the_seat_outlasts_a_change_of_match_and_the_place_a_reload(page, choose):
+    choose(numbered(3))
+    page.select_option("#seat", "1")
+    page.fill("#match", "3")
+    expect(page.locator(".seat.top .name")).to_have_text("first3")
+    page.select_option("#agent", "heuristic")
+    page.fill("#position", "5")
+    expect(page.locator("#count")).to_contain_text(re.compile("differs?:"))
+    idle(page)
+    shown = page.locator("main").text_content()
+    page.reload()
+    expect(page.locator("main")).to_have_text(shown)
+    assert [page.input_value(each) for each in ("#match", "#seat", "#position")] == ["3", "1", "5"]
+
+
+@pytest.mark.parametrize("damage", [('"play": "AH"', '"play": "KS"'), ('"bid": 1}', '"bi')])
+def test_the_sound_matches_open_after_a_damaged_first_one(page, choose, damage):
+    choose(SAMPLE.replace(*damage) + SAMPLE * 2)
+    expect(page.locator("#error")).to_contain_text(re.compile(r"my.jsonl, line \d"))
+    page.fill("#match", "3")
+    expect(page.locator(".seat")).to_have_count(2)
+
+
+def test_a_record_with_no_seed_shows_no_draw(page, choose):
+    choose(re.sub(r'"seed": "\d+", ', "", SAMPLE))
+    expect(page.locator("#note")).to_have_text(re.compile(r"^\w+ deals first\.$"))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bluke_agents.players.specs import BUILT_IN
-from bluke_env import Record, Rules, read_records, write_records
+from bluke_env import BlukeError, Record, Rules, read_records, write_records
 from helpers import DATA, random_game
 
 pytest.importorskip("fastapi")
@@ -92,7 +92,7 @@ def test_a_request_cannot_name_an_agent_to_load(client):
         assert "this server has no agent" in sit(client, opponents=[name])["error"]
         assert "this server has no agent" in client.get(opinions, params={"agent": name}).text
     assert client.get("/api/tables/nothing").json() == {"error": "there is no such table"}
-    assert client.get("/api/tables").json() == {"tables": []}
+    assert client.get("/api/tables").json() == {"tables": [], "older": 0}
 
 
 @pytest.mark.parametrize(
@@ -140,9 +140,11 @@ def in_parts(response):
 def test_a_kept_record_may_be_large_and_only_the_latest_are_kept(client):
     padded = SAMPLE + (b" " * 60_000 + b"\n") * 80 + SAMPLE + b"a,b\n"
     first = f"/api/records/{client.post('/api/records?name=my.jsonl', content=padded).json()['id']}/matches"
-    matches, error = in_parts(client.get(first))
-    assert matches == [{"players": ["Ann", "heuristic"], "totals": [0, 10], "finished": True}] * 2
-    assert error.startswith("my.jsonl, line 117: this is not JSON")
+    (*matches, damaged), error = in_parts(client.get(first))
+    assert (
+        matches == [{"players": ["Ann", "heuristic"], "totals": [0, 10], "finished": True, "fault": ""}] * 2
+    )
+    assert (damaged["fault"].startswith("my.jsonl, line 117: this is not JSON"), error) == (True, None)
     assert client.get(f"{first}/2").json() == client.post("/api/replay", content=SAMPLE).json()
     opinions, error = in_parts(client.get(f"{first}/2/opinions?agent=random"))
     assert ([each["turn"] for each in opinions], error) == ([1, 2, 3, 4, 5, 6, 8, 9, 10, 11], None)
@@ -154,21 +156,31 @@ def test_a_kept_record_may_be_large_and_only_the_latest_are_kept(client):
     assert "open it again" in client.get(f"{first}/1").json()["error"]
 
 
-def test_a_search_gives_the_shares_of_its_choices(tmp_path):
-    client = TestClient(create_app(["montecarlo:worlds=1"], "random", tmp_path), "http://127.0.0.1:8000")
+def test_a_search_hints_with_the_shares_of_its_choices_and_reviews_with_losses(tmp_path):
+    client = TestClient(create_app(["montecarlo"], "montecarlo:worlds=1", tmp_path), "http://127.0.0.1:8000")
+    state, hints = sit(client, opponents=["montecarlo"], hand_sizes=[9]), []
+    while not state["result"]:
+        hints.append(client.get(f"/api/tables/{state['id']}/hint").json())
+        state = move(client, state).json()
+    for each in hints:
+        assert (each["policy"][0][0], sum(share for _, share in each["policy"])) == (each["action"], 1)
+    assert any(len(each["policy"]) > 1 for each in hints)
+
     write_records(tmp_path / "one.jsonl", random_game(Rules(2, [5]), 0))
     key = client.post("/api/records", content=(tmp_path / "one.jsonl").read_bytes()).json()["id"]
-    opinions, _ = in_parts(client.get(f"/api/records/{key}/matches/1/opinions?agent=montecarlo:worlds=1"))
-    for each in opinions:
-        assert (each["policy"][0][0], sum(share for _, share in each["policy"])) == (each["action"], 1)
-    assert any(len(each["policy"]) > 1 for each in opinions)
+    opinions, _ = in_parts(client.get(f"/api/records/{key}/matches/1/opinions?agent=montecarlo"))
+    assert sum(each["loss"] for each in opinions) > 10
 
 
 def test_every_built_in_agent_has_a_strength_and_says_whether_it_samples():
-    about = {each["name"]: each for each in Roster([*BUILT_IN, "ppo:temperature=1"], "ppo").about()}
-    assert not [name for name in about if "unknown" in about[name]["strength"]]
-    fixed = {name for name in about if "samples" not in about[name]["caveat"]}
+    roster = Roster([*BUILT_IN, "ppo:temperature=1"], "ppo", "expert")
+    assert not [each for each in roster.about() if "unknown" in each["strength"]]
+    fixed = {name for name in roster.names if "samples" not in roster.find(name).caveat}
     assert fixed == {"heuristic", "ppo", "ppo-v0", "ppo-v1", "ppo-v2"}
+    searching = {each["name"].partition("-")[0] for each in roster.critics() if each["searches"]}
+    assert searching == {"expert", "ismcts", "montecarlo"}
+    with pytest.raises(BlukeError, match="'ppo' has no search"):
+        Roster(["random"], "random", "ppo")
 
 
 @pytest.mark.parametrize(

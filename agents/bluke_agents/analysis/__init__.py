@@ -1,1 +1,1 @@
-"""How an agent can be beaten."""
+"""How an agent can be beaten, and where it loses points."""

@@ -2,17 +2,12 @@
 
 import itertools
 import re
-from importlib.resources import files
-from typing import Any
 
-import jinja2
-
-from bluke_agents.arena.markup import csv_text
+from bluke_agents.arena.markup import csv_text, page
 from bluke_agents.arena.standings import ranking
 from bluke_agents.arena.statistics import Entry
 from bluke_env import Rules
 from bluke_env.disk import Kind
-from bluke_env.errors import harmless
 
 PAIRS = Kind("a tournament's CSV", r"agent\W+against\W+players\W+deals")
 REPORT = Kind("a tournament's report", r"(?s)<!doctype html>.*<title>Bluke tournament")
@@ -47,13 +42,10 @@ def _cells(entry: Entry, *names: str) -> Entry:
 
 
 def tournament_html(summary: Entry) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, finalize=_printable, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     bids = itertools.chain(*summary["bids"].values())
     ranked = ranking(summary)
-    return template.render(
+    return page(
+        "arena/report.html",
         summary,
         ranking=ranked,
         names=[entry["agent"] for entry in ranked],
@@ -65,8 +57,3 @@ def tournament_html(summary: Entry) -> str:
         widest=max([1.0, *(abs(pair["margin"]) for pair in summary["pairs"])]),
         most_tricks=max([1.0, *(max(row["mean_bid"], row["mean_tricks"]) for row in bids)]),
     )
-
-
-def _printable(value: Any) -> Any:
-    """A macro's result is markup, and has been through this already."""
-    return harmless(value) if type(value) is str else value

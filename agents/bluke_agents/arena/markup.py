@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and LaTeX. The first row is the header, and a user's text stays text."""
+"""Tables as CSV, Markdown and LaTeX, with a header as the first row, and pages. A user's text stays text."""
 
 import csv
 import html
@@ -6,6 +6,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import jinja2
 
 from bluke_env.errors import harmless
 
@@ -61,3 +63,20 @@ def latex_table(rows: Sequence[Sequence[str]], caption: str) -> str:
 
 def _latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", harmless(text).translate(_LATEX))
+
+
+def page(template: str, content: dict[str, Any], **more: Any) -> str:
+    """HTML from a template of this package."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bluke_agents", "."),
+        autoescape=True,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(content, **more)
+
+
+def _printable(value: Any) -> Any:
+    """A macro's result is markup, and has been through this already."""
+    return harmless(value) if type(value) is str else value

@@ -20,6 +20,7 @@ COMMANDS = {
     "evaluate": "play agents against an opponent on duplicate deals",
     "tournament": "rate any number of agents against each other",
     "exploit": "find how an agent can be beaten, and by how much",
+    "review": "find where a player in some records loses points",
     "benchmark": "run a fixed suite of tasks on an agent, or compare results",
     "speed": "measure the environments beside their peers",
     "play": "play against agents in the terminal",

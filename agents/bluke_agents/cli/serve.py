@@ -17,6 +17,7 @@ def serve(
     host: str = "127.0.0.1",
     allow_host: tuple[str, ...] = (),
     hint: str = "ppo",
+    judge: str = "expert",
     folder: Path = Path("matches/web"),
 ) -> None:
     """Serve the table and the replay page. There are no accounts: whoever can reach it can play.
@@ -27,6 +28,7 @@ def serve(
         host: The address to listen on.
         allow_host: Further names by which browsers may reach the server.
         hint: The agent that gives hints.
+        judge: The search that reviews a finished match.
         folder: Where matches are kept.
     """
     import_extra("fastapi", "web")
@@ -34,7 +36,7 @@ def serve(
     from bluke_agents.play.web.app import create_app
 
     checked_integer("port", port, 0, 65535)
-    app = create_app(opponents, hint, folder, [host, *allow_host])
+    app = create_app(opponents, hint, folder, [host, *allow_host], judge)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

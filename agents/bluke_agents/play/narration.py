@@ -1,22 +1,18 @@
 """What happens at the table, in sentences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from bluke_env import Game, HandResult, action_name
+from bluke_env import Game, HandResult
 from bluke_env.engine.actions import CUT, TAP, bid_of, is_bid
 from bluke_env.engine.scoring import bid_made
-from bluke_env.text.notation import SUIT_NAMES
-from bluke_env.text.story import Move
+from bluke_env.text.notation import SUIT_NAMES, CardName, as_typed
+from bluke_env.text.story import Move, at_the_start
 from bluke_env.text.table import does
-
-CardName = Callable[[int], str]
-
-
-def as_typed(card: int) -> str:
-    return action_name(card, symbols=True)
 
 
 def tell_draw(game: Game, names: Sequence[str], card_name: CardName = as_typed) -> list[str]:
+    if not _follows_from_its_seed(game):
+        return [f"{does(names[game.first_dealer], 'deal')} first."]
     first, *later = (
         ", ".join(f"{names[seat]} {card_name(card)}" for seat, card in cards.items())
         for cards in game.opening_draw
@@ -27,6 +23,11 @@ def tell_draw(game: Game, names: Sequence[str], card_name: CardName = as_typed) 
         *(f"Those tied draw again: {cards}." for cards in later),
         f"{does(dealer, 'deal')} first. {does(scorekeeper, 'keep')} the score.",
     ]
+
+
+def _follows_from_its_seed(game: Game) -> bool:
+    """A record holds no draw. Only a seed that gives its dealer and its cards tells what was drawn."""
+    return Game(game.rules, seed=game.seed).view(0) == at_the_start(game).view(0)
 
 
 def tell_move(move: Move, names: Sequence[str], card_name: CardName = as_typed) -> str:

@@ -8,6 +8,7 @@ from bluke_agents.players.base import Hint, Player
 from bluke_agents.players.seating import MatchSeats, expect_seats
 from bluke_env import BlukeError, Game, PlayerView, Record, read_records, write_records
 from bluke_env.game import concealed_table
+from bluke_env.text.notation import CardName, as_typed
 from bluke_env.text.refusals import why_illegal
 from bluke_env.text.story import Move, make_move
 from bluke_env.text.table import YOU, display_names
@@ -36,9 +37,9 @@ class Sitting:
     def view(self) -> PlayerView:
         return self.game.view(PERSON)
 
-    def play(self, action: int) -> Move:
+    def play(self, action: int, card_name: CardName = as_typed) -> Move:
         if action not in self.view.legal_actions:
-            raise BlukeError(why_illegal(self.view, action))
+            raise BlukeError(why_illegal(self.view, action, card_name))
         return make_move(self.game, action)
 
     def agents_moves(self) -> Iterator[Move]:

@@ -100,6 +100,11 @@ class TerminalTable:
             ]
             forecast = f" It expects {hint.expected_tricks:.1f} tricks." if hint.tricks else ""
             self._say(f"Its probabilities: {', '.join(likely[:4])}.{forecast}")
+        if hint.values:
+            values = (
+                f"{action_name(action, symbols=True)} {gain:+.1f}" for action, gain in hint.values.items()
+            )
+            self._say(f"Points beside its move, by its search: {', '.join(values)}.")
 
     def _tell(self, move: Move) -> None:
         game, names = self._sitting.game, self._sitting.names

@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -44,6 +44,7 @@ class Hint:
     action: int
     policy: dict[int, float]  # likeliest first
     tricks: tuple[float, ...] = ()  # the chance of ending the hand with 0, 1, ... tricks; only networks say
+    values: dict[int, float] = field(default_factory=dict)  # points over `action`; only `expert` says
 
     @property
     def expected_tricks(self) -> float:
@@ -89,6 +90,10 @@ class Player(ABC):
 
     def compiled_network(self) -> Any:
         """The `CompiledNetwork` that it plays or searches by, if it has one."""
+        return None
+
+    def reviewer(self) -> Any:
+        """The `Reviewer` that values moves by its search, if it has one."""
         return None
 
     def expect(self, seats: int, reuse_copies: bool = False) -> None:  # noqa: B027 (most can fill any number)

@@ -13,7 +13,7 @@ from bluke_agents.networks.compiled.adviser import CompiledNetwork
 from bluke_agents.networks.compiled.policy import can_compile, weights_of
 from bluke_agents.networks.decisions import Decisions, split_forced
 from bluke_agents.networks.network import NEVER, Network, Outputs
-from bluke_agents.networks.onnx_network import load_onnx
+from bluke_agents.networks.onnx_network import OnnxNetwork, load_onnx
 from bluke_agents.networks.tensors import one_torch_thread
 from bluke_agents.networks.weights import is_exported, load_weights, weights_file
 from bluke_agents.notices import note_other_rules
@@ -47,7 +47,7 @@ class NetworkAgent(PolicyPlayer):
     ) -> None:
         super().__init__(seed)
         self.network: Any  # a `Network`, or an `OnnxNetwork`, which only plays
-        if isinstance(weights, Network):
+        if isinstance(weights, Network | OnnxNetwork):
             self.network = weights
         else:
             self.weights_file = weights_file(weights)
@@ -91,16 +91,19 @@ class NetworkAgent(PolicyPlayer):
             decisions, outputs = self.think(positions, rows)
             actions = decisions.actions.numpy()
             index, choice = np.nonzero(actions != NO_ACTION)
-            chances[rows[index], actions[index, choice]] = self._chances(outputs)[index, choice]
+            chances[rows[index], actions[index, choice]] = self._chances(outputs, self.temperature)[
+                index, choice
+            ]
         return chances
 
     def hint(self, position: TableArray) -> Hint:
-        """The policy is the network's as it was trained, whatever the temperature."""
+        """A greedy agent shows the policy that its network was trained with, and any other its own."""
         action = int(self.act_batch(position.copy())[0])
         if position["phase"][0] == CUTTING:
             return Hint(action, {action: 1.0})
         decisions, outputs = self.think(position, ONLY_ROW, is_turn=False)
-        policy = dict(zip(decisions.actions[0].tolist(), outputs.log_policy[0].exp().tolist(), strict=True))
+        chances = self._chances(outputs, self.temperature or 1.0)[0]
+        policy = dict(zip(decisions.actions[0].tolist(), chances.tolist(), strict=True))
         further = outputs.log_forecast[0, : decisions.tricks_left[0] + 1].exp().tolist()
         taken = position["tricks"][0, position["seat"][0]]
         return Hint(action, likeliest_first(policy), (*[0.0] * taken, *further))
@@ -109,7 +112,9 @@ class NetworkAgent(PolicyPlayer):
         actions, rows = split_forced(positions, np.arange(len(positions)))
         if len(rows):
             decisions, outputs = self.think(positions, rows)
-            _draw_actions(positions, rows, decisions.actions.numpy(), self._chances(outputs), actions)
+            _draw_actions(
+                positions, rows, decisions.actions.numpy(), self._chances(outputs, self.temperature), actions
+            )
         return actions
 
     def note_rules(self, positions: TableArray) -> None:
@@ -135,13 +140,11 @@ class NetworkAgent(PolicyPlayer):
             self._memory.keep(positions, rows, outputs.states.numpy(force=True))
         return decisions, outputs
 
-    def _chances(self, outputs: Outputs) -> Array:
+    def _chances(self, outputs: Outputs, temperature: float) -> Array:
         log_policy = outputs.log_policy.cpu().numpy().astype(np.float64)
-        if self.temperature == 0:
+        if temperature == 0:
             return np.eye(log_policy.shape[1])[log_policy.argmax(1)]
-        weights = np.exp((log_policy - log_policy.max(1, keepdims=True)) / self.temperature) * (
-            log_policy > -1e8
-        )
+        weights = np.exp((log_policy - log_policy.max(1, keepdims=True)) / temperature) * (log_policy > -1e8)
         return weights / weights.sum(1, keepdims=True)
 
 

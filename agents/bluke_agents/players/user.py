@@ -129,6 +129,9 @@ class UserPlayer(Player):
     def caveat(self) -> str:
         return self._model.caveat if self._model else MAY_SAMPLE
 
+    def reviewer(self) -> Any:
+        return self._model.reviewer() if self._model else None
+
     def expect(self, seats: int, reuse_copies: bool = False) -> None:
         self._is_crowded, self._reuses = seats > 1, self._reuses or reuse_copies
         if self.plays_in_turn and self._is_crowded and not self._idle:

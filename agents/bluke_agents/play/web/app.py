@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from bluke_agents.play.web.guards import guard, refusal
 from bluke_agents.play.web.replay_routes import replay_routes
-from bluke_agents.play.web.roster import Roster
+from bluke_agents.play.web.roster import USUAL_JUDGE, Roster
 from bluke_agents.play.web.routes import table_routes
 from bluke_agents.play.web.store import Store
 from bluke_agents.play.web.uploads import Uploads
@@ -22,8 +22,10 @@ from bluke_env import BlukeError
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
 
 
-def create_app(opponents: Sequence[str], adviser: str, folder: Path, hosts: Sequence[str] = ()) -> FastAPI:
-    roster, uploads = Roster(opponents, adviser), Uploads()
+def create_app(
+    opponents: Sequence[str], adviser: str, folder: Path, hosts: Sequence[str] = (), judge: str = USUAL_JUDGE
+) -> FastAPI:
+    roster, uploads = Roster(opponents, adviser, judge), Uploads()
     for ending, kind in _TYPES.items():
         mimetypes.add_type(kind, ending)
 

@@ -77,7 +77,8 @@ def table_state(table: str, sitting: Sitting, moves: Sequence[Move] = ()) -> Jso
 
 
 def opinion(hint: Hint) -> Json:
-    return {"action": hint.action, "policy": [*hint.policy.items()], "tricks": hint.tricks}
+    chances, values = [*hint.policy.items()], [*hint.values.items()]
+    return {"action": hint.action, "policy": chances, "tricks": hint.tricks, "values": values}
 
 
 def replay_of(record: Record) -> Json:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bluke_agents.play.narration import as_typed
+from bluke_env.text.notation import as_typed
 from bluke_env.text.table import display_names
 
 _FITS = 14  # characters, on a phone

@@ -3,15 +3,17 @@
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from bluke_agents.play.web.frames import Json, opinion, replay_of
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.uploads import Uploads
+from bluke_agents.players.search.judge import Choice, choices_in, verdicts
 from bluke_agents.players.seating import MatchSeats
 from bluke_env import BlukeError, Game, Record
 from bluke_env.game import concealed_table
@@ -27,6 +29,10 @@ def replay_routes(roster: Roster, uploads: Uploads) -> APIRouter:
         key, index = await uploads.receive(request.stream(), name)
         try:
             return await run_in_threadpool(index.record, 1)
+        except BlukeError as error:
+            if index.begins_as_record():  # so its other matches may be sound
+                raise HTTPException(409, str(error)) from None
+            raise
         finally:
             uploads.discard(key)
 
@@ -43,25 +49,32 @@ def replay_routes(roster: Roster, uploads: Uploads) -> APIRouter:
 
     @routes.get("/records/{key}/matches")
     def list_matches(key: str) -> StreamingResponse:
-        return _in_parts(
-            {"players": each.players, "totals": each.totals, "finished": each.finished}
-            for each in uploads.find(key).outcomes()
-        )
+        return _in_parts(map(asdict, uploads.find(key).outcomes()))
 
     @routes.get("/records/{key}/matches/{number}")
     def show_match(key: str, number: int) -> Json:
         return replay_of(uploads.find(key).record(number))
 
     @routes.get("/records/{key}/matches/{number}/opinions")
-    def give_opinions(key: str, number: int, agent: str) -> StreamingResponse:
-        reviewer, record, seats = roster.find(agent), uploads.find(key).record(number), MatchSeats()
+    def give_opinions(key: str, number: int, agent: str, seat: int | None = None) -> StreamingResponse:
+        """An agent that searches gives each choice a loss, and can be asked about one seat alone."""
+        match, seats = uploads.find(key).record(number).game, MatchSeats()
+        with roster.one_at_a_time:
+            reviewer = roster.reviewer(agent)
+
+        def verdict_on(choice: Choice) -> Json:
+            with roster.one_at_a_time:
+                [verdict] = verdicts(reviewer, [choice])
+            return {"turn": choice.turn, "action": verdict.better, "loss": verdict.loss}
 
         def opinion_of(game: Game) -> Json:
             with roster.one_at_a_time:
-                hint = seats.to_act(reviewer, game).hint(concealed_table(game))
+                hint = seats.to_act(roster.find(agent), game).hint(concealed_table(game))
             return {"turn": len(game.actions), **opinion(hint)}
 
-        return _in_parts(map(opinion_of, _positions(record.game)))
+        if reviewer is None:
+            return _in_parts(map(opinion_of, _positions(match)))
+        return _in_parts(map(verdict_on, choices_in(match, seat)))
 
     return routes
 

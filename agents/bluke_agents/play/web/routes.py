@@ -1,15 +1,16 @@
 """The API that the playing page calls."""
 
-import contextlib
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from bluke_agents.play.sitting import PERSON, Sitting, only_record
 from bluke_agents.play.web.frames import Json, opinion, table_state
 from bluke_agents.play.web.guards import MAX_BODY_BYTES, MAX_RECORD_BYTES
+from bluke_agents.play.web.labels import card_label
 from bluke_agents.play.web.roster import Roster
 from bluke_agents.play.web.store import Store
 from bluke_agents.players.seating import MatchSeats
@@ -57,17 +58,17 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
             "agents": roster.names,
             "adviser": roster.adviser_name,
             "about": roster.about(),
+            "judge": roster.judge_name,
+            "critics": roster.critics(),
             "limits": {"request": MAX_BODY_BYTES, "record": MAX_RECORD_BYTES},
         }
 
     @routes.get("/tables")
-    def list_tables() -> Json:
-        tables = []
+    def list_tables(finished: Annotated[int, Query(ge=0)] = 10) -> Json:
+        """Every open table, and the latest so many finished ones."""
         with one_at_a_time:
-            for path in store.recent():
-                with contextlib.suppress(BlukeError):  # one damaged file must not hide the rest
-                    tables.append(_listing(path))
-        return {"tables": tables}
+            paths, older = store.recent(finished)
+            return {"tables": [*map(_listing, paths)], "older": older}
 
     @routes.post("/tables", status_code=201)
     def open_table(form: NewTable) -> Json:
@@ -95,7 +96,7 @@ def table_routes(roster: Roster, store: Store) -> APIRouter:
         with one_at_a_time:
             sitting = load(table)
             _check_turn(sitting, form.turn, "move")
-            moves = [sitting.play(form.action), *sitting.agents_moves()]
+            moves = [sitting.play(form.action, card_label), *sitting.agents_moves()]
             save(table, sitting)
         return table_state(table, sitting, moves)
 
@@ -126,12 +127,14 @@ def _check_turn(sitting: Sitting, turn: int, asked: str) -> None:
 
 
 def _listing(path: Path) -> Json:
-    record = only_record(path)
-    return {
-        "id": path.stem,
+    about = {"id": path.stem, "saved": path.stat().st_mtime}
+    try:
+        record = only_record(path)
+    except BlukeError as error:
+        return about | {"fault": str(error).replace(str(path), path.name)}
+    return about | {
         "names": display_names(record.players),
         "played": len(record.game.score_sheet),
         "hands": len(record.game.rules.hand_sizes),
         "totals": record.game.scores,
-        "saved": path.stat().st_mtime,
     }

@@ -12,8 +12,6 @@ from bluke_env.record.format import RECORDS
 
 MAX_OPEN_TABLES = 200
 
-_FINISHED_LISTED = 10
-
 
 class Store:
     def __init__(self, folder: Path) -> None:
@@ -41,9 +39,10 @@ class Store:
         if sitting.game.is_over:
             (self._open / f"{table}.jsonl").unlink(missing_ok=True)
 
-    def recent(self) -> list[Path]:
-        """Every open table, then the latest finished ones."""
-        return _newest_first(self._open) + _newest_first(self._finished)[:_FINISHED_LISTED]
+    def recent(self, finished: int) -> tuple[list[Path], int]:
+        """Every open table, then the latest finished ones; and how many older ones there are."""
+        over = _newest_first(self._finished)
+        return _newest_first(self._open) + over[:finished], len(over[finished:])
 
 
 def _newest_first(folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from bluke_agents.players.base import Hint, Player
+from bluke_agents.players.search.rule_reviewer import RuleReviewer
 from bluke_env.engine.rng import substream
 from bluke_env.engine.state import TableArray
 
@@ -19,6 +20,9 @@ class SearchPlayer(Player):
     @property
     def caveat(self) -> str:
         return f"{SAMPLES_DEALS} Its percentages are the shares of {_SEARCHES} searches."
+
+    def reviewer(self) -> RuleReviewer:
+        return RuleReviewer(self)
 
     def hint(self, position: TableArray) -> Hint:
         """A search has no probabilities, but its choices over several runs show how sure it is."""

@@ -1,6 +1,7 @@
 """The `expert` agent: the network's move, unless playing out sampled deals shows a better one."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar
 
@@ -15,19 +16,27 @@ from bluke_agents.networks.network import Network, Outputs
 from bluke_agents.players.base import Hint, Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.search.base import SAMPLES_DEALS
-from bluke_agents.players.search.lookahead.chain import start_chain
+from bluke_agents.players.search.judge import Reviewer
+from bluke_agents.players.search.lookahead.chain import STEPS_BETWEEN_WORLDS, start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_agents.players.search.lookahead.player_simulator import PlayerSimulator
-from bluke_agents.players.search.lookahead.race import Race, Simulator, cards_worth_trying, run_races
+from bluke_agents.players.search.lookahead.race import (
+    Race,
+    Simulator,
+    cards_worth_trying,
+    run_races,
+    stand_in,
+)
 from bluke_env import BlukeError, Encoder
-from bluke_env.engine.state import BIDDING, PLAYING, Array, TableArray
+from bluke_env.engine.state import BIDDING, ONLY_ROW, PLAYING, Array, TableArray
 from bluke_env.errors import checked_integer
 
 MAX_WORLDS = 20_000
 
 _CANDIDATES = 4
 _WORLDS_IN_PYTORCH = 64
+_WORLDS_IN_REVIEW = {2: 56, 3: 40, 4: 32}
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
 
 
@@ -40,8 +49,9 @@ class ExpertAgent(Player):
     # A bid's bar is higher, since its worth rests on how the others play the whole hand.
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
     _confirms_bids = True  # on new worlds, since the best of several near equals is often just the luckiest
-    _usual_worlds: ClassVar[dict[int, int]] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
+    _usual_worlds: Mapping[int, int] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
     _usual_weights = "ppo"
+    _steps = STEPS_BETWEEN_WORLDS
 
     def __init__(
         self,
@@ -65,33 +75,60 @@ class ExpertAgent(Player):
         self._model = copy.copy(policy)
         self._model.temperature = self._outlook.temperature
         # Matches of a costly player go a few at a time, but PyTorch needs the positions of many tables.
-        self.is_costly = self._compiled is not None
+        self.is_costly, self.is_batched = self._compiled is not None, self._compiled is None
 
     def compiled_network(self) -> CompiledNetwork | None:
         return self._compiled
 
     @property
     def caveat(self) -> str:
-        return f"{SAMPLES_DEALS} Its percentages are its network's, before the search."
+        return f"{SAMPLES_DEALS} Its percentages are its network's, and its points are its search's."
 
     def hint(self, position: TableArray) -> Hint:
-        return replace(self._policy.hint(position), action=int(self.act_batch(position)[0]))
+        hint, position = self._policy.hint(position), position.copy()
+        if not len(split_forced(position, ONLY_ROW)[1]):
+            return hint
+        position["rng"] ^= self._key
+        [action], [values] = self._search(position)
+        by_gain = sorted(values, key=lambda move: -values[move])
+        return replace(
+            hint, action=int(action), values={move: values[move] - values[action] for move in by_gain}
+        )
+
+    def reviewer(self) -> Reviewer:
+        """With fewer worlds, closer together: a review adds up many moves, so each may be rough."""
+        reviewer = type(self)(worlds=self.worlds, weights=self.network, goal="margin")
+        reviewer._usual_worlds, reviewer._steps = _WORLDS_IN_REVIEW, STEPS_BETWEEN_WORLDS // 3
+        return reviewer
+
+    def best_moves(self, positions: TableArray, made: Array) -> Array:
+        return self._search(positions, made)[0]
+
+    def simulator(self, positions: TableArray) -> Simulator:
+        return self._simulator(positions, self._policy.think(positions, np.arange(len(positions)))[1])
 
     def _choose(self, positions: TableArray) -> Array:
         actions, rows = split_forced(positions, np.arange(len(positions)))
-        for some in rows[:, None] if self._compiled or not len(rows) else [rows]:
-            actions[some] = self._search(positions[some])
+        for some in [rows] if self.is_batched and len(rows) else rows[:, None]:
+            actions[some] = self._search(positions[some])[0]
         return actions
 
-    def _search(self, positions: TableArray) -> Array:
+    def _search(
+        self, positions: TableArray, also: Array | None = None
+    ) -> tuple[Array, list[dict[int, float]]]:
+        """The moves, and what each candidate was found to be worth. `also` are further candidates."""
         decisions, outputs = self._policy.think(positions, np.arange(len(positions)))
         choices, policies = decisions.actions.numpy(), outputs.log_policy.exp().numpy(force=True)
         phases, actions, races = positions["phase"].tolist(), np.empty(len(positions), np.int64), {}
         for row, phase in enumerate(phases):
             candidates = _candidates(positions[row:], choices[row], policies[row])
             actions[row] = candidates[0]
+            if also is not None:
+                *tried, extra = (stand_in(positions[row:], each) for each in (*candidates, int(also[row])))
+                candidates += [extra] * (extra not in tried)
             if len(candidates) > 1 and phase in self._bars:
-                races[row] = Race(candidates, self._bars[phase], self._worlds_at(positions[row:]))
+                races[row] = Race(candidates, self._bars[phase], self.worlds_at(positions[row:]))
+        values = [races[row].values if row in races else {} for row in range(len(positions))]
         if races:
             simulator = self._simulator(positions[[*races]], outputs)
             run_races([*races.values()], simulator)
@@ -100,9 +137,9 @@ class ExpertAgent(Player):
                     races[row] = Race([actions[row], race.action], self._bars[BIDDING], race.worlds)
             run_races([*races.values()], simulator)
             actions[[*races]] = [race.action for race in races.values()]
-        return actions
+        return actions, values
 
-    def _worlds_at(self, position: TableArray) -> int:
+    def worlds_at(self, position: TableArray) -> int:
         usual = self._usual_worlds[int(position["players"][0])] if self._compiled else _WORLDS_IN_PYTORCH
         return self.worlds or usual
 
@@ -119,16 +156,15 @@ class ExpertAgent(Player):
         with torch.inference_mode():
             belief = self.network.belief(outputs.features)[0].sigmoid().numpy(force=True)
         adviser, to_win = self._compiled.adviser(), bool(positions["num_hands"][0] >= self.scores_from)
-        return NetworkSimulator(
-            start_chain(positions, belief, adviser, self._outlook), adviser, adviser, to_win
-        )
+        chain = start_chain(positions, belief, adviser, self._outlook)
+        return NetworkSimulator(chain, adviser, adviser, to_win, self._steps)
 
 
 class SecondExpertAgent(ExpertAgent):
     """`expert-v1`."""
 
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
-    _usual_worlds: ClassVar[dict[int, int]] = {2: 224, 3: 160, 4: 128}
+    _usual_worlds: Mapping[int, int] = {2: 224, 3: 160, 4: 128}
     _usual_weights = "ppo-v1"
 
 
@@ -138,7 +174,7 @@ class FirstExpertAgent(ExpertAgent):
     _outlook = Outlook(temperature=1.0, least_fit=0.06, trust_in_belief=0.5)
     _bars: ClassVar[dict[int, float]] = {PLAYING: 1.5, BIDDING: 4.0}
     _confirms_bids = False
-    _usual_worlds: ClassVar[dict[int, int]] = {2: 128, 3: 128, 4: 128}
+    _usual_worlds: Mapping[int, int] = {2: 128, 3: 128, 4: 128}
     _usual_weights = "ppo-v0"
 
 

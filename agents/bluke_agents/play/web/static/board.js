@@ -1,6 +1,6 @@
 // Drawing one frame: the felt, the hand at the bottom and the score sheet.
 import { SUIT_NAMES, cardElement, inHandOrder } from "./cards.js";
-import { byId, classes, element, fill } from "./dom.js";
+import { byId, classes, element, fill, signed } from "./dom.js";
 
 const SIDES = { 2: ["bottom", "top"], 3: ["bottom", "left", "right"], 4: ["bottom", "left", "top", "right"] };
 
@@ -56,21 +56,26 @@ function plate({ bid, tricks, made, score, deals }, label, name) {
 }
 
 function drawSheet({ names, labels, sheet }, frame) {
-  const cell = (won, bid, total, isSet) =>
-    element("td", { className: classes(isSet && "set") }, element("small", {}, `${won}/${bid ?? "–"}`), `${total}`);
+  const cell = (won, bid, points, total) =>
+    element(
+      "td",
+      { className: classes(points < 0 && "set") },
+      element("small", {}, element("span", {}, `${won}/${bid ?? "–"}`), " ", element("span", {}, points === undefined ? "" : signed(points))),
+      `${total ?? ""}`,
+    );
   const row = (number, cells) => element("tr", {}, element("td", {}, `${number}`), ...cells);
   const isOver = frame.phase === "over";
-  const rows = sheet.slice(0, frame.hand_number - !isOver).map(({ number, bids, tricks_won: won, totals }) =>
-    row(number, bids.map((bid, seat) => cell(won[seat], bid, totals[seat], won[seat] < bid))),
+  const rows = sheet.slice(0, frame.hand_number - !isOver).map(({ number, bids, tricks_won: won, points, totals }) =>
+    row(number, bids.map((bid, seat) => cell(won[seat], bid, points[seat], totals[seat]))),
   );
-  if (!isOver) rows.push(row(frame.hand_number, frame.seats.map((seat) => cell(seat.tricks, seat.bid, ""))));
+  if (!isOver) rows.push(row(frame.hand_number, frame.seats.map((seat) => cell(seat.tricks, seat.bid))));
   const heads = ["Hand", ...labels].map((label, column) => element("th", { scope: "col", title: names[column - 1] ?? "" }, element("bdi", {}, label)));
   const hasChanged = fill(
     "sheet",
     element(
       "table",
       {},
-      element("caption", {}, "tricks won / bid, then the running total"),
+      element("caption", {}, "tricks won / bid and the hand's points, over the running total"),
       element("thead", {}, element("tr", {}, ...heads)),
       element("tbody", {}, ...rows),
     ),

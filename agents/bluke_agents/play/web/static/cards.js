@@ -1,5 +1,5 @@
 // Cards and actions, by the environment's ids.
-import { classes, element } from "./dom.js";
+import { classes, element, graphic } from "./dom.js";
 
 export const FIRST_BID = 54;
 export const SUIT_NAMES = ["Clubs", "Diamonds", "Hearts", "Spades"];
@@ -29,14 +29,7 @@ export function actionName(action) {
   return RANKS[action % 13] + "♣♦♥♠"[suitOf(action)];
 }
 
-function shape(outline, className) {
-  const namespace = "http://www.w3.org/2000/svg";
-  const picture = document.createElementNS(namespace, "svg");
-  picture.setAttribute("viewBox", "0 0 100 100");
-  picture.setAttribute("class", className);
-  picture.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", outline);
-  return picture;
-}
+const shape = (outline, className) => graphic("svg", { viewBox: "0 0 100 100", class: className }, graphic("path", { d: outline }));
 
 function look(card) {
   if (card === LOW_BLUKE) return { rank: "Lo", outline: STAR, colour: "low-bluke", label: "Low Bluke" };

@@ -14,6 +14,15 @@ export const classes = (...names) => names.filter(Boolean).join(" ");
 
 export const option = (value, text = value) => element("option", { value }, `${text}`);
 
+export const signed = (number, digits = 0) => `${number.toFixed(digits) < 0 ? "-" : "+"}${Math.abs(number).toFixed(digits)}`;
+
+export function graphic(tag, attributes = {}, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;

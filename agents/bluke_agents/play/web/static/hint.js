@@ -1,6 +1,6 @@
-// What an agent thinks of a position: its probabilities and its forecast of tricks.
+// What an agent thinks of a position: its probabilities, its forecast of tricks, and any values from its search.
 import { actionName } from "./cards.js";
-import { byId, classes, element, fill, percent } from "./dom.js";
+import { byId, classes, element, fill, percent, signed } from "./dom.js";
 
 const ROWS = 4;
 
@@ -29,11 +29,14 @@ export function drawHint(hint, { title, caveat, made = null } = {}) {
   const expected = hint.tricks.reduce((sum, chance, tricks) => sum + tricks * chance, 0);
   const outcomes = [...hint.tricks.entries()].sort((a, b) => b[1] - a[1]).slice(0, ROWS);
   const forecast = outcomes.sort((a, b) => a[0] - b[0]).map(([tricks, chance]) => bar(`${tricks}`, chance));
+  const values = hint.values.filter(([action]) => action !== hint.action).map(([action, gain]) => `${actionName(action)} ${signed(gain, 1)}`);
   return fill(
     "hint",
     element("h2", {}, `${title} ${actionName(hint.action)}`),
     column("Its choices", moves),
-    forecast.length > 0 && column(`Tricks: about ${expected.toFixed(1)}`, forecast),
+    forecast.length > 0 && column("Tricks it may win", forecast),
+    forecast.length > 0 && element("p", { className: "whole" }, `It expects to win ${expected.toFixed(1)} tricks in this hand, on average.`),
+    values.length > 0 && element("p", { className: "whole" }, `Points beside ${actionName(hint.action)}, by its search: ${values.join(", ")}.`),
     caveat && element("small", {}, caveat),
   );
 }

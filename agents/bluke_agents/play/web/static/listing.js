@@ -1,5 +1,5 @@
 // The dialog that lists a record's matches, to sort and filter.
-import { byId, classes, counted, element, fill, option, setValue } from "./dom.js";
+import { byId, classes, counted, element, fill, option, setValue, signed } from "./dom.js";
 import { drawTopics } from "./page.js";
 
 export const ROWS_AT_A_TIME = 50;
@@ -8,8 +8,6 @@ const ORDERS = { worst: (a, b) => a.margin - b.margin, best: (a, b) => b.margin 
 
 /** A seat's total less the mean of the others'. */
 const marginOf = (totals, seat) => totals[seat] - (totals.reduce((a, b) => a + b) - totals[seat]) / (totals.length - 1);
-
-const signed = (number) => `${number < 0 ? "-" : "+"}${Math.abs(Math.round(10 * number) / 10)}`;
 
 /** Each match that passes the filters, with the seat that it is ranked by. */
 function chosenMatches({ matches, player, kind, order }) {
@@ -40,7 +38,7 @@ function row({ match: { number, players, totals, finished }, seat: rankedSeat },
       "span",
       { className: classes("entry", seat === rankedSeat && (state.player !== "" || state.order !== "file") && "ranked") },
       element("span", {}, name),
-      element("span", {}, `${totals[seat]} `, element("b", {}, `(${signed(marginOf(totals, seat))})`)),
+      element("span", {}, `${totals[seat]} `, element("b", {}, `(${signed(marginOf(totals, seat), 1).replace(".0", "")})`)),
     );
   return element(
     "button",

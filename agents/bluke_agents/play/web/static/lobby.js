@@ -4,6 +4,7 @@ import { drawTopics } from "./page.js";
 import { api, post } from "./server.js";
 
 const SEAT_LABELS = { 2: ["Opponent"], 3: ["On your left", "On your right"], 4: ["On your left", "Across", "On your right"] };
+const FINISHED_AT_A_TIME = 10;
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 const opponentsOf = ({ roster, players, opponents }) =>
@@ -18,7 +19,8 @@ export function drawLobby(state) {
   opponents.forEach(({ name }, seat) => setValue(`opponent-${seat}`, name));
   const described = ({ name, strength }) => element("li", { className: opponents.some((each) => each.name === name) ? "chosen" : "" }, element("b", {}, name), ` ${strength}`);
   fill("strengths", ...state.roster.map(described));
-  fill("tables", ...state.tables.map((each) => tableRow(each, each.id === state.table?.id)));
+  fill("tables", ...state.tables.map((each) => (each.fault ? damagedRow(each) : tableRow(each, each.id === state.table?.id))));
+  fill("older", state.older > 0 && element("button", { id: "show-older", name: "older" }, `Show older (${state.older})`));
   byId("saved").hidden = !state.tables.length;
   setValue("players", state.players);
   setUsable("deal", opponents.length > 0 && !state.busy.deal);
@@ -28,33 +30,51 @@ export function drawLobby(state) {
 function tableRow({ id, names, totals, played, hands, saved }, isShown) {
   const progress = played < hands ? `Hand ${played + 1} of ${hands}` : "Finished";
   const details = [progress, WHEN.format(1000 * saved), `#${id.slice(0, 4)}`, isShown && "on the table"];
-  const button = (name, text) => element("button", { id: `${name}-${id}`, name, value: id }, text);
   return element(
     "li",
     {},
     element("span", {}, names.map((name, seat) => `${name} (${totals[seat]})`).join(", "), element("small", {}, details.filter(Boolean).join(" · "))),
-    button("continue", played < hands ? "Continue" : "View"),
-    button("delete", "Delete"),
+    button(id, "continue", played < hands ? "Continue" : "View"),
+    button(id, "delete", "Delete"),
   );
 }
 
+const damagedRow = ({ id, fault, saved }) =>
+  element(
+    "li",
+    { className: "damaged" },
+    element("span", {}, `Damaged: ${fault}.`, element("small", {}, WHEN.format(1000 * saved))),
+    button(id, "delete", "Delete"),
+  );
+
+const button = (id, name, text) => element("button", { id: `${name}-${id}`, name, value: id }, text);
+
 export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown, onDeleted) {
+  let finished = FINISHED_AT_A_TIME;
+
   async function refresh(signal) {
     update({ roster: (await api("agents", signal)).about });
-    update(await api("tables", signal));
+    update(await api(`tables?finished=${finished}`, signal));
   }
 
   function open() {
     if (!state.busy.deal) forget("deal");
     showDialogs("lobby");
-    return ask("lobby", "Looking for saved matches…", refresh);
+    return list();
+  }
+
+  const list = () => ask("lobby", "Looking for saved matches…", refresh, list);
+
+  function showOlder() {
+    finished *= 3;
+    list();
   }
 
   function remove(id) {
     if (state.busy.lobby || !confirm("Delete this match for good?")) return;
     if (!state.busy.deal) forget("deal");
     ask("lobby", "Deleting…", async (signal) => {
-      await api(`tables/${id}`, signal, { method: "DELETE" }).catch((error) => {
+      await api(`tables/${encodeURIComponent(id)}`, signal, { method: "DELETE" }).catch((error) => {
         if (error.status !== 404) throw error;
       });
       onDeleted(id);
@@ -81,5 +101,5 @@ export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown,
     if (!state.busy.deal) forget("deal");
     update({ players: Number(byId("players").value), opponents: Object.assign([...state.opponents], chosen) });
   };
-  return { open, remove };
+  return { open, remove, showOlder };
 }

@@ -1,16 +1,16 @@
 // A page is one piece of state, and a function that draws it. Nothing else writes to the document.
-import { byId, fill } from "./dom.js";
-import { Problem } from "./server.js";
+import { byId, element, fill } from "./dom.js";
+import { Problem, UNREACHABLE } from "./server.js";
 
 // Longer than the gap in a double click, and shorter than it takes to read a new screen and aim.
 export const SETTLING_MILLISECONDS = 500;
 
 /**
  * Adds to `initial`: `dialogs`, the ids of those open, topmost last; `settling`, while input is ignored
- * since a dialog has just come or gone; and `busy` and `errors`, which hold a text for each topic.
+ * since a dialog has just come or gone; and `busy` and `errors`, which hold a text for each topic; and `retries`.
  */
 export function createPage(initial, draw) {
-  const state = { ...initial, dialogs: [], settling: false, busy: {}, errors: {} };
+  const state = { ...initial, dialogs: [], settling: false, busy: {}, errors: {}, retries: {} };
   const questions = new Map();
   let settlings = 0;
 
@@ -38,11 +38,15 @@ export function createPage(initial, draw) {
       questions.get(topic)?.abort();
       delete state.busy[topic];
       delete state.errors[topic];
+      delete state.retries[topic];
     }
   }
 
-  /** Runs `work(signal, say)`, while the page shows `doing` or what was last said. A topic has one question at a time. */
-  async function ask(topic, doing, work) {
+  /**
+   * Runs `work(signal, say)`, while the page shows `doing` or what was last said. A topic has one question at a time.
+   * If the server cannot be reached, a button offers any `retry`.
+   */
+  async function ask(topic, doing, work, retry = null) {
     forget(topic);
     const { signal } = questions.set(topic, new AbortController()).get(topic);
     const say = (words) => update({ busy: { ...state.busy, [topic]: words } });
@@ -53,6 +57,7 @@ export function createPage(initial, draw) {
       if (signal.aborted) return;
       if (!(error instanceof Problem)) throw error;
       state.errors[topic] = error.message;
+      if (error.status === UNREACHABLE) state.retries[topic] = retry;
     } finally {
       if (!signal.aborted) say("");
     }
@@ -77,14 +82,17 @@ export function createPage(initial, draw) {
   window.addEventListener("cancel", ({ target }) => target.matches("dialog") && closeDialog(), true);
   const closeDialog = () => showDialogs(...state.dialogs.slice(0, -1));
 
-  return { state, update, forget, ask, showDialogs, closeDialog };
+  const retry = (topic) => state.retries[topic]();
+  return { retry, state, update, forget, ask, showDialogs, closeDialog };
 }
 
 // A message may begin with a file's name, which keeps its case.
-const sentence = (message) => `${message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
+export const sentence = (message) => `${message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 
 /** Draws what is under way and what went wrong, for some topics, in `${prefix}status` and `${prefix}error`. */
-export function drawTopics({ busy, errors }, topics, prefix = "") {
+export function drawTopics({ busy, errors, retries }, topics, prefix = "") {
   fill(`${prefix}status`, topics.map((topic) => busy[topic]).find(Boolean));
-  fill(`${prefix}error`, [...new Set(topics.map((topic) => errors[topic]).filter(Boolean))].map(sentence).join(" "));
+  const [words, failed] = [new Set(topics.map((topic) => errors[topic]).filter(Boolean)), topics.find((topic) => retries[topic])];
+  const retry = failed && element("button", { id: `${prefix}retry`, name: "retry", value: failed, type: "button" }, "Try again");
+  fill(`${prefix}error`, [...words].map(sentence).join(" "), retry);
 }

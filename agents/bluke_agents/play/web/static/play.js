@@ -14,7 +14,7 @@ const NO_TABLE = {
   hint: null,
 };
 
-const page = createPage({ ...NO_TABLE, roster: [], tables: [], players: 4, opponents: [] }, (state) => {
+const page = createPage({ ...NO_TABLE, roster: [], tables: [], older: 0, players: 4, opponents: [] }, (state) => {
   drawTable(state);
   drawLobby(state);
 });
@@ -55,11 +55,12 @@ function sitDown(id, dealt = null) {
   leave();
   page.showDialogs();
   if (location.hash !== `#${id}`) history.pushState(null, "", `#${id}`);
-  return ask("table", "Opening the match…", async (signal, say) => {
+  const opening = async (signal, say) => {
     const table = dealt ?? (await api(`tables/${encodeURIComponent(id)}`, signal));
     const isNew = table.now.hand_number === 1 && table.now.seats[0].bid === null;
     await show(table, signal, say, isNew ? table.draw.join(" ") : "");
-  });
+  };
+  return ask("table", "Opening the match…", opening, () => sitDown(id));
 }
 
 /** For when the match has moved on or gone: in another tab, or by a move whose answer was lost. */
@@ -69,13 +70,14 @@ function catchUp() {
   const { id } = state.table;
   forget("hint");
   update({ asking: false, hint: null });
-  return ask("table", "Catching up…", async (signal, say) => {
+  const catching = async (signal, say) => {
     const table = await api(`tables/${id}`, signal).catch((error) => {
       if (!signal.aborted) update(NO_TABLE);
       throw error.status === 404 ? new Problem("this match has been deleted") : error;
     });
     await show(table, signal, say, "The match had moved on, and this is where it stands.");
-  });
+  };
+  return ask("table", "Catching up…", catching, () => sitDown(id));
 }
 
 function play(action) {
@@ -150,6 +152,8 @@ onButtons({
   lobby: lobby.open,
   continue: (id) => sitDown(id),
   delete: lobby.remove,
+  older: lobby.showOlder,
+  retry: page.retry,
   rules: () => page.showDialogs(...state.dialogs, "rules"),
   close: page.closeDialog,
 });

@@ -8,9 +8,11 @@ export class Problem extends Error {
   }
 }
 
+export const UNREACHABLE = 0; // a status
+
 async function answer(promise, signal) {
   const value = await promise.catch(() => {
-    throw new Problem("the server cannot be reached; nothing is lost, so try again once it is running");
+    throw new Problem("the server cannot be reached; nothing is lost, so try again once it is running", UNREACHABLE);
   });
   signal.throwIfAborted();
   return value;
@@ -36,7 +38,7 @@ export async function inParts(path, signal, take) {
   const reader = (await request(path, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {
     const { value } = await answer(reader.read(), signal);
-    if (value === undefined) throw new Problem("the server broke off its answer");
+    if (value === undefined) throw new Problem("the server broke off its answer", UNREACHABLE);
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const { items, error, done } of lines.map((line) => JSON.parse(line))) {

@@ -30,7 +30,7 @@ export function drawTable(state) {
     "moves",
     ...legal.filter((action) => action >= FIRST_BID).map(choice),
     (isOver || isEmpty) && element("button", { id: "new-match", name: "lobby", className: "primary" }, "New match"),
-    isOver && element("a", { className: "button", href: `replay.html#${table.id}` }, "Review"),
+    isOver && element("a", { className: "button", href: `replay.html#${table.id}/review` }, "Review my play"),
     isOver && element("a", { className: "button", href: `api/tables/${table.id}/record` }, "Save record"),
   );
   setUsable("ask-hint", legal.length > 0);

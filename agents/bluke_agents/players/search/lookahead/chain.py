@@ -29,7 +29,7 @@ from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, Table, TableArray
 _LEAST_CHANCE = 0.02  # no belief rules a deal out
 FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave a poor region at once
 _WARM_UP_STEPS = 40
-_STEPS_BETWEEN_WORLDS = 8
+STEPS_BETWEEN_WORLDS = 8
 _UNDEALT = -1  # in place of a seat
 
 
@@ -60,7 +60,7 @@ def chain_from(world: TableArray, outlook: Outlook, deals: Array) -> Chain:
 
 
 def draw_worlds(
-    chain: Chain, adviser: Adviser, how_many: int, steps: int = _STEPS_BETWEEN_WORLDS
+    chain: Chain, adviser: Adviser, how_many: int, steps: int = STEPS_BETWEEN_WORLDS
 ) -> TableArray:
     worlds = np.empty(how_many, TABLE)
     _run(chain, adviser, steps, worlds)

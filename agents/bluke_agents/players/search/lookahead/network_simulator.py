@@ -6,7 +6,7 @@ import numpy as np
 
 from bluke_agents.networks.compiled.adviser import Adviser, advised_action
 from bluke_agents.networks.win_chance import worth_in_search
-from bluke_agents.players.search.lookahead.chain import Chain, draw_worlds
+from bluke_agents.players.search.lookahead.chain import STEPS_BETWEEN_WORLDS, Chain, draw_worlds
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
@@ -15,11 +15,18 @@ from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
 class NetworkSimulator:
     """Of the chain's one position. `own` plays the searcher's seat, and `others` the rest."""
 
-    def __init__(self, chain: Chain, own: Adviser, others: Adviser, to_win: bool = False) -> None:
-        self._chain, self._own, self._others, self._to_win = chain, own, others, to_win
+    def __init__(
+        self,
+        chain: Chain,
+        own: Adviser,
+        others: Adviser,
+        to_win: bool = False,
+        steps: int = STEPS_BETWEEN_WORLDS,
+    ) -> None:
+        self._chain, self._own, self._others, self._to_win, self._steps = chain, own, others, to_win, steps
 
     def outcomes(self, rows: Sequence[int], candidates: Sequence[Array], worlds: int) -> list[Array]:
-        return [self.outcomes_in(draw_worlds(self._chain, self._others, worlds), candidates[0])]
+        return [self.outcomes_in(draw_worlds(self._chain, self._others, worlds, self._steps), candidates[0])]
 
     def outcomes_in(self, worlds: TableArray, actions: Array) -> Array:
         outcomes = np.empty((len(actions), len(worlds)))

@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from bluke_agents.players.search.playout import distinct_cards
+from bluke_env.engine.cards import BLUKES, HIGH_BLUKE
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import Array, TableArray
+from bluke_env.engine.state import PLAYING, Array, TableArray
 
 WORLDS_IN_ROUND = 32
 
@@ -25,6 +26,7 @@ class Race:
     def __init__(self, candidates: Sequence[int], bar: float, worlds: int) -> None:
         self.candidates, self._bar, self.worlds = np.array(candidates, np.int64), bar, worlds
         self._gains, self._surplus = np.empty((len(candidates), 0)), np.zeros(len(candidates))
+        self.values: dict[int, float] = {}  # each candidate's mean gain over the first, while it stayed
 
     @property
     def worlds_left(self) -> int:
@@ -42,6 +44,7 @@ class Race:
     def add(self, outcomes: Array) -> None:
         """Drop any candidate that is now unlikely to reach the bar."""
         gains = np.hstack([self._gains, outcomes - outcomes[0]])
+        self.values |= zip(self.candidates.tolist(), gains.mean(1).tolist(), strict=True)
         spreads = gains.std(1, ddof=1)
         surplus = gains.mean(1) - self._bar * spreads / np.sqrt(self.worlds)
         stays = surplus + spreads / np.sqrt(gains.shape[1]) > 0
@@ -56,6 +59,16 @@ def run_races(races: Sequence[Race], simulator: Simulator) -> None:
         outcomes = simulator.outcomes(rows, [races[row].candidates for row in rows], worlds)
         for row, each in zip(rows, outcomes, strict=True):
             races[row].add(each)
+
+
+def stand_in(position: TableArray, action: int) -> int:
+    """The lowest of the legal actions that play just as this one does."""
+    if position["phase"][0] != PLAYING:
+        return action
+    cards = cards_worth_trying(position)
+    if cards & BLUKES == BLUKES:
+        cards &= ~(1 << HIGH_BLUKE)
+    return (cards & (2 << action) - 1).bit_length() - 1
 
 
 @compiled

@@ -1,0 +1,101 @@
+// Where the compared agent differs from a match's moves. One that searches also says what each move lost.
+import { actionName } from "./cards.js";
+import { byId, counted, element, fill, graphic, percent, setUsable, setValue } from "./dom.js";
+import { chanceOf, drawHint } from "./hint.js";
+
+const LEAST_LOSS = 0.05; // that shows as more than 0.0
+const LOWEST_STRIP = 10; // points, so that small losses look small
+
+const criticOf = ({ critics, agent }) => critics.find(({ name }) => name === agent);
+
+const points = (loss) => `${loss.toFixed(1)} points`;
+
+/** The agent's opinion of the move made from `frame`, if the mover's cards are in view. */
+export const opinionAt = ({ opinions, seat }, frame) => (seat === "" || Number(seat) === frame.to_act ? opinions?.get(frame.turn) : null);
+
+const judged = (state) =>
+  (state.opinions ? state.replay.frames : []).flatMap((frame, position) => {
+    const opinion = opinionAt(state, frame);
+    return opinion ? { frame, position, opinion } : [];
+  });
+
+/** Without a loss, a difference is larger the more the agent prefers its own move to the one that was made. */
+function differences(state) {
+  const size = ({ frame, opinion }) => opinion.loss ?? chanceOf(opinion, opinion.action) - chanceOf(opinion, frame.action);
+  const found = judged(state).filter(({ frame, opinion }) => ("loss" in opinion ? opinion.loss >= LEAST_LOSS : opinion.action !== frame.action));
+  return state.ranking === "largest" ? found.sort((a, b) => size(b) - size(a)) : found;
+}
+
+export function neighbours(state, all = differences(state)) {
+  const { ranking, position, visited } = state;
+  if (ranking !== "largest") {
+    return { previous: all.findLast((each) => each.position < position), next: all.find((each) => each.position > position) };
+  }
+  const place = all.findIndex((each) => each.position === visited);
+  return { previous: all[place - 1], next: all[place + 1] };
+}
+
+/** `frame` is the one that is shown, with any `opinion` of its move. */
+export function drawComparison(state, frame, opinion) {
+  const [critic, all] = [criticOf(state), differences(state)];
+  const { previous, next } = neighbours(state, all);
+  byId("comparison").hidden = byId("previous-difference").hidden = byId("next-difference").hidden = !critic;
+  byId("opinion").hidden = Boolean(critic?.searches);
+  byId("strip").hidden = !critic?.searches;
+  drawHint(opinion?.policy && opinion, { title: `${critic?.label} would choose`, made: frame?.action });
+  fill("mark", opinion && `Next, ${state.replay.labels[frame.to_act]}: ${actionName(frame.action)}. ${verdict(critic, frame, opinion)}`);
+  setUsable("previous-difference", previous);
+  setUsable("next-difference", next);
+  fill("largest", critic?.searches ? "Largest loss first" : "Surest first");
+  setValue("ranking", state.ranking);
+  fill("caveat", critic?.caveat);
+  fill("count", state.opinions && summary(state, critic, all));
+  fill("strip", critic?.searches && state.replay && strip(state, all));
+  fill("differences", ...all.map((each) => row(state, each)));
+  const [list, current] = [byId("differences"), byId(`difference-${state.position}`)];
+  if (current && state.visited === state.position) list.scrollTop = Math.max(Math.min(list.scrollTop, current.offsetTop), current.offsetTop + current.offsetHeight - list.clientHeight);
+}
+
+function verdict({ label }, frame, { action, loss }) {
+  if (loss === undefined) return `${label} ${action === frame.action ? "agrees" : `would choose ${actionName(action)}`}.`;
+  return loss >= LEAST_LOSS ? `It loses ${points(loss)} to ${actionName(action)}.` : "It loses nothing.";
+}
+
+function summary(state, critic, all) {
+  const extent = state.isWhole ? "" : " so far";
+  if (!critic.searches) return `${stoppage(state)}${counted(all.length, "move differs", "moves differ")}${extent}: made → its own.`;
+  // Estimates below 0 count too, or the errors of the others would add up.
+  const lostIn = (phase) => judged(state).reduce((sum, { frame, opinion }) => sum + (frame.phase === phase) * opinion.loss, 0);
+  return `${stoppage(state)}Lost${extent}: ${points(lostIn("bid"))} in bids and ${lostIn("play").toFixed(1)} in play. Each move → a better one.`;
+}
+
+function stoppage({ isWhole, busy, opinions, replay }) {
+  if (isWhole || busy.review) return "";
+  const moves = replay.frames.filter((frame) => "turn" in frame);
+  const reached = moves.findLast((frame) => opinions.has(frame.turn));
+  return reached ? `It stopped in hand ${reached.hand_number}, at move ${reached.turn + 1} of ${moves.length}. ` : "It stopped before the first move. ";
+}
+
+function strip({ replay, position: shown }, all) {
+  const [length, height] = [replay.frames.length, Math.max(LOWEST_STRIP, ...all.map(({ opinion }) => opinion.loss))];
+  const width = Math.max(0.8, length / 120);
+  const bar = ({ frame, position, opinion: { loss } }) =>
+    graphic(
+      "rect",
+      { class: frame.phase, x: position - width / 2, y: height - loss, width, height: loss, "data-position": position },
+      graphic("title", {}, `Hand ${frame.hand_number}, ${replay.labels[frame.to_act]}: ${actionName(frame.action)} loses ${points(loss)}`),
+    );
+  const frame = { viewBox: `${-width} 0 ${length + 2 * width} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": "Losses along the match" };
+  return graphic("svg", frame, graphic("path", { d: `M${shown} 0V${height}` }), ...all.map(bar));
+}
+
+function row(state, { frame, position, opinion }) {
+  const move = (action) => actionName(action) + (opinion.policy ? ` (${percent(chanceOf(opinion, action))})` : "");
+  return element(
+    "button",
+    { id: `difference-${position}`, name: "visit", value: position, tabIndex: -1, ariaCurrent: position === state.position },
+    element("small", {}, `Hand ${frame.hand_number}, ${state.replay.labels[frame.to_act]}`),
+    ` ${move(frame.action)} → ${move(opinion.action)}`,
+    "loss" in opinion && element("b", {}, ` ${points(opinion.loss)}`),
+  );
+}
