@@ -329,6 +329,15 @@ def the_file_plays_whole_matches_as_ppo_does(example, lines):
     assert float(lines[0]) == pytest.approx(scores.mean(), abs=1)
 
 
+@checks("review.md: Reviewing a player")
+def the_losses_add_up_and_the_worst_come_first(example, lines):
+    found = example.found
+    assert found.lost == pytest.approx(sum(found.by_phase.values())) == found.by_hand_size[7]
+    losses = [numbers(line.split(" loses ")[1])[0] for line in lines[1:]]
+    assert losses == sorted(losses, reverse=True)
+    assert (found.matches, len(losses)) == (10, 3)
+
+
 def test_the_site_builds_holds_every_public_name_and_loads_nothing_from_the_network(tmp_path):
     pytest.importorskip("mkdocstrings")
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]

@@ -81,8 +81,7 @@ def shuffle(table: Table) -> None:
     size = count(cards)
     # The draws wait in the deck: a loop of fixed length that only draws runs in the vector registers.
     for position in range(NUM_CARDS):
-        draw, _ = draw_below(after_draws(state, position), position + 1)
-        table.deck[position] = draw if position < size else table.deck[position]
+        table.deck[position] = draw_below(after_draws(state, position), position + 1)[0]
     for position in range(size):
         other = unsigned(table.deck[position])
         table.deck[position] = table.deck[other]

@@ -143,6 +143,11 @@ def test_the_transformer_knows_the_column_of_the_cards_held(example):
     assert CARD.offsets().held == example("transformer", "torch").HELD
 
 
+def test_planted_faults(example, capsys):
+    example("planted_faults", "torch").main(deals=2, matches=2)
+    assert capsys.readouterr().out.count("the review finds") == 2
+
+
 def test_exact_exploitability_falls_under_both_methods(example):
     script = example("exact_exploitability", "pyspiel")
     for curve in (script.ppo_curve, script.cfr_curve):

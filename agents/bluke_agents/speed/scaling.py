@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Iterator
 
@@ -12,17 +11,22 @@ from bluke_agents.speed.stepping import batch_loop
 from bluke_agents.speed.timing import Figure, rates
 from bluke_env.engine.state import TABLE
 
-_FIRST_STEP = "import bluke_env; env = bluke_env.env(); env.reset(); env.last(); env.step(54)"
+_EVALUATION = "import bluke_agents; bluke_agents.evaluate({!r}, deals=2, hand_sizes=[5, 4], workers=1)"
+_FIRST_USES = {
+    "The first env.step": "import bluke_env; env = bluke_env.env(); env.reset(); env.last(); env.step(54)",
+    **{f"A short evaluation of {agent}": _EVALUATION.format(agent) for agent in ("ppo", "expert")},
+}
 
 
 def startup_figures(seconds: float) -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as cache:
-        for name in ("First step, from a cold start", "First step, once compiled"):
-            started = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-c", _FIRST_STEP], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
-            )
-            yield Figure(name, time.perf_counter() - started, "s")
+    """The processor time of a new process, imports included."""
+    for name, code in _FIRST_USES.items():
+        command = [sys.executable, "-c", f"{code}; import time; print(time.process_time())"]
+        with tempfile.TemporaryDirectory() as cache:
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            for state in ("with nothing compiled", "once compiled"):
+                printed = subprocess.run(command, env=environment, check=True, capture_output=True).stdout
+                yield Figure(f"{name}, {state}", float(printed), "s")
 
 
 def scaling_figures(seconds: float) -> Iterator[Figure]:
