@@ -40,7 +40,8 @@ def main(players: int = 2, deals: int = 600, matches: int = 100) -> None:
             found, usual = (review(each, "Faulty", matches=matches, worst=0) for each in (faulty, sound))
             print(
                 f"It {fault} with {size} cards: that costs {-cost.margin:.1f} "
-                f"± {cost.margin_ci95[1] - cost.margin:.1f}, and the review finds {found.lost - usual.lost:.1f} "
+                f"± {cost.margin_ci95[1] - cost.margin:.1f}, "
+                f"and the review finds {found.lost - usual.lost:.1f} "
                 f"± {found.lost_ci95[1] - found.lost:.1f} more, "
                 f"{found.by_phase[phase] - usual.by_phase[phase]:.1f} of it in that phase"
             )

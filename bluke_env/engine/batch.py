@@ -4,7 +4,7 @@ from bluke_env.engine.bits import unsigned
 from bluke_env.engine.deal import deal, next_hand, stack_deck, start_match
 from bluke_env.engine.hidden import conceal
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.memory import TABLES_AHEAD, prefetch
+from bluke_env.engine.memory import TABLES_AHEAD, prefetch, put_table
 from bluke_env.engine.moves import apply_action, is_legal, lowest_legal_action, random_action
 from bluke_env.engine.rng import AGENTS_STREAM, next_match_seed, substream
 from bluke_env.engine.state import MATCH_OVER, PLAYING, Array, TableArray
@@ -80,7 +80,7 @@ def copy_views(tables: TableArray, rows: Array, views: TableArray) -> None:
     """The view of the seat to act, each with a random stream of its own for the agent to draw on."""
     for index in range(len(rows)):
         table = tables[rows[index]]
-        views[index] = table
+        put_table(views, index, table)
         conceal(views[index], table.seat)
         views[index].rng = substream(substream(table.seed, AGENTS_STREAM), table.move_count)
 

@@ -18,6 +18,7 @@ from numba.core.typing import templates
 
 _TARGET = registry.cpu_target
 _SILENT_SECONDS = 1.0
+_WRAPPER, _MOST_BLOCKS = "_ZN7cpython", 150
 
 
 class Entry(registry.CPUDispatcher):
@@ -73,6 +74,11 @@ def _translate(function: Callable[..., Any], args: tuple[Any, ...], options: dic
 class _EntryLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+        # Unpacking dozens of arrays from Python is slow to optimize, and slow whether or not it is.
+        for function in module.functions:
+            if function.name.startswith(_WRAPPER) and len([*function.blocks]) > _MOST_BLOCKS:
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):

@@ -1,6 +1,7 @@
 """Keeping a large batch from waiting for memory."""
 
 import ctypes
+import operator
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,20 @@ def aligned_tables(count: int) -> TableArray:
 def copied(tables: TableArray) -> TableArray:
     """Far quicker than `tables.copy()`, which goes field by field."""
     return np.frombuffer(bytearray(tables.tobytes()), TABLE)
+
+
+@intrinsic
+def _put_table(_context: Any, tables: Any, _row: Any, table: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        array = context.make_array(tables)(context, builder, args[0])
+        target = cgutils.get_item_pointer(context, builder, tables, array, [args[1]])
+        cgutils.raw_memmove(builder, target, args[2], cgutils.intp_t(TABLE.itemsize), 1)
+
+    return types.none(tables, types.intp, table), generate
+
+
+# `tables[row] = table`, which Numba would give LLVM as hundreds of single bytes to put together again.
+put_table = native(_put_table, operator.setitem)
 
 
 @intrinsic

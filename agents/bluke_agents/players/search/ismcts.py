@@ -14,6 +14,7 @@ from bluke_agents.players.search.worlds import Workspace, new_workspace, prepare
 from bluke_env.engine.actions import bid_of
 from bluke_env.engine.bits import below, count, lowest
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action, first_action
 from bluke_env.engine.scoring import hand_margin
 from bluke_env.engine.state import BIDDING, CUTTING, HAND_OVER, TABLE, Array, Table, TableArray
@@ -80,7 +81,7 @@ def _search(position: Table, nodes: Array, workspace: Workspace, scratch: TableA
     nodes[_ROOT].first_child = _ROOT
     for spare_node in range(1, len(nodes)):
         redeal(position, workspace)
-        scratch[0] = position
+        put_table(scratch, 0, position)
         node = _descend(scratch[0], nodes, spare_node, workspace.chances)
         play_out(scratch[0], position.seat, workspace.chances)
         while node != _ROOT:

@@ -20,6 +20,7 @@ from bluke_env.engine.batch import apply_actions
 from bluke_env.engine.deal import deal, shuffle
 from bluke_env.engine.hidden import EVEN_ODDS, count_deals, new_deal_counts
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.rng import substream
 from bluke_env.engine.scoring import hand_margin
@@ -83,7 +84,7 @@ def _luck_of_scores(dealt: TableArray, seat: int, adviser: Adviser, spare: Table
     luck = 0.0
     for index in range(2 * (1 + _FRESH_DEALS)):
         number, is_level = divmod(index, 2)
-        spare[0] = dealt[0]
+        put_table(spare, 0, dealt[0])
         table = spare[0]
         if number:
             table.seed = substream(table.rng, MAX_PLAYERS * number + seat)

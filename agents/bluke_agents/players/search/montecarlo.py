@@ -9,6 +9,7 @@ from bluke_env.engine.actions import TAP, bid_action
 from bluke_env.engine.bits import count, lowest
 from bluke_env.engine.cards import NUM_CARDS
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.scoring import hand_margin, points
 from bluke_env.engine.state import BIDDING, CUTTING, TABLE, Array, Table, TableArray
@@ -62,7 +63,7 @@ def _best_bid(position: Table, worlds: int, workspace: Workspace, scratch: Table
     prepare_worlds(position, workspace)
     for _ in range(worlds):
         redeal(position, workspace)
-        scratch[0] = position
+        put_table(scratch, 0, position)
         play_out(scratch[0], position.seat, workspace.chances)
         for bid in range(1, position.hand_size + 1):
             totals[bid] += points(bid, scratch[0].tricks[position.seat], position.shortfall_penalty)
@@ -78,7 +79,7 @@ def _best_card(position: Table, worlds: int, workspace: Workspace, scratch: Tabl
             redeal(position, workspace)
             untried = cards
             while untried:
-                scratch[0] = position
+                put_table(scratch, 0, position)
                 apply_action(scratch[0], lowest(untried))
                 play_out(scratch[0], position.seat, workspace.chances)
                 totals[lowest(untried)] += hand_margin(scratch[0], position.seat)

@@ -26,6 +26,7 @@ from bluke_agents.training.rollouts.base import ROWS_FOR_CRITIC, Draws, Rollout
 from bluke_agents.training.rollouts.curriculum import NO_DRAW, random_bid
 from bluke_agents.training.rollouts.league import League
 from bluke_env.engine.jit import IS_COMPILING, compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action, lowest_legal_action
 from bluke_env.engine.rng import random_fraction
 from bluke_env.engine.state import (
@@ -114,7 +115,8 @@ def _play_tables(
                 fill_logits(policy, table, open_logits)
                 choice, chance = _draw(table, open_logits)
                 action = policy.actions[choice]
-                notes.tables[made], notes.rows[made] = table, row
+                put_table(notes.tables, made, table)
+                notes.rows[made] = row
                 notes.choices[made], notes.log_probabilities[made] = choice, math.log(chance)
                 _copy(policy.features, notes.observations[made])
                 _copy(policy.hidden, notes.features[made])

@@ -3,6 +3,7 @@
 from bluke_agents.networks.open_hands import OPEN_HANDS, PLAYOUT_FEATURES
 from bluke_agents.players.search.playout import play_out
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.rng import substream
 from bluke_env.engine.scoring import hand_margin
 from bluke_env.engine.seats import seat_after
@@ -22,7 +23,7 @@ def fill_playout_features(
         table, counts = tables[rows[index]], open_hands[index, _START:]
         counts[:] = 0
         for playout in range(playouts):
-            spare[0] = table
+            put_table(spare, 0, table)
             ended.rng = substream(table.rng, playout)
             play_out(ended, playout % table.players, None)
             _tally(table, ended, counts)

@@ -22,6 +22,7 @@ from bluke_env.engine.hidden import (
     unseen_cards,
 )
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.rng import random_below, random_fraction, random_member
 from bluke_env.engine.seats import seat_after, steps_between
 from bluke_env.engine.state import MAX_PLAYERS, TABLE, Array, Table, TableArray
@@ -31,6 +32,7 @@ FRESH_DEALS = 0.15  # the share of proposals that are whole new deals, to leave 
 _WARM_UP_STEPS = 40
 STEPS_BETWEEN_WORLDS = 8
 _UNDEALT = -1  # in place of a seat
+_UNKNOWN = math.inf  # in place of a fit
 
 
 class Chain(NamedTuple):
@@ -81,15 +83,11 @@ def _deal_first(chain: Chain, slot_odds: Array) -> None:
     deal_unseen(world, world.seat, chain.odds, chain.deals)
 
 
-@compiled
 def explain(chain: Chain, adviser: Adviser) -> float:
     """Note how well the present world fits each other seat's moves. Returns the sum."""
-    world, total = chain.tables[0], 0.0
-    for steps in range(1, world.players):
-        seat = seat_after(world, world.seat, steps)
-        chain.fits[0, seat] = log_fit(chain.evidence, adviser, world, seat, -math.inf)
-        total += chain.fits[0, seat]
-    return total
+    chain.fits[0] = _UNKNOWN
+    draw_worlds(chain, adviser, 1, 1)
+    return float(chain.fits[0].sum())
 
 
 @compiled
@@ -97,30 +95,40 @@ def _run(chain: Chain, adviser: Adviser, steps: int, worlds: TableArray) -> None
     for index in range(len(worlds)):
         for _ in range(steps):
             _step(chain, adviser)
-        worlds[index] = chain.tables[0]
+        put_table(worlds, index, chain.tables[0])
 
 
 @compiled
 def _step(chain: Chain, adviser: Adviser) -> None:
-    chain.tables[1] = chain.tables[0]
+    put_table(chain.tables, 1, chain.tables[0])
+    world, proposal = chain.tables[0], chain.tables[1]
+    # Explaining a world is a step that stays there. A function of its own would compile the network again.
+    is_explaining = chain.fits[0, 0] == _UNKNOWN
+    least = -math.inf if is_explaining else _propose(chain)
+    for seat in range(MAX_PLAYERS):
+        chain.fits[1, seat] = 0.0 if is_explaining else chain.fits[0, seat]
+        is_other = seat != world.seat and seat < world.players
+        if is_other and (is_explaining or proposal.hands[seat] != world.hands[seat]):
+            chain.fits[1, seat] = log_fit(chain.evidence, adviser, proposal, seat, least)
+            least -= chain.fits[1, seat]
+    world.rng = proposal.rng
+    if least <= 0:
+        for seat in range(MAX_PLAYERS):
+            world.hands[seat], chain.fits[0, seat] = proposal.hands[seat], chain.fits[1, seat]
+
+
+@compiled
+def _propose(chain: Chain) -> float:
+    """Returns the least fit that the changed hands need, so that a poor one can be dropped early."""
     world, proposal = chain.tables[0], chain.tables[1]
     if random_fraction(proposal) < FRESH_DEALS:
         deal_unseen(proposal, proposal.seat, chain.odds, chain.deals)
     else:
         swap_some_cards(proposal, chain.odds)
-    # The bar is drawn first, so that a poor proposal can be dropped at its first bad move.
     least = math.log(1 - random_fraction(proposal))
     for seat in range(world.players):
         least += chain.fits[0, seat] if proposal.hands[seat] != world.hands[seat] else 0.0
-    for seat in range(world.players):
-        chain.fits[1, seat] = chain.fits[0, seat]
-        if proposal.hands[seat] != world.hands[seat]:
-            chain.fits[1, seat] = log_fit(chain.evidence, adviser, proposal, seat, least)
-            least -= chain.fits[1, seat]
-    world.rng = proposal.rng
-    if least <= 0:
-        for seat in range(world.players):
-            world.hands[seat], chain.fits[0, seat] = proposal.hands[seat], chain.fits[1, seat]
+    return least
 
 
 @compiled

@@ -10,6 +10,7 @@ from bluke_agents.networks.compiled.adviser import Adviser, logit_shortfall
 from bluke_env.engine.actions import bid_action
 from bluke_env.engine.deal import clear_hand, turn_up
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.state import BIDDING, MAX_PLAYERS, MAX_PLAYS, NO_BID, TABLE, Array, Table, TableArray
 
@@ -40,14 +41,16 @@ def evidence_in(position: TableArray, outlook: Outlook) -> Evidence:
 @compiled
 def replay_hand(positions: TableArray, tables: TableArray, actions: Array) -> int:
     """Fill in the moves that led to the first of `positions`, and the table before each. Returns how many."""
-    position = tables[0] = positions[0]
+    position = positions[0]
+    put_table(tables, 0, position)
     clear_hand(tables[0])
     turn_up(tables[0], position.turned_card)
     moves = position.play_count + 0
     for seat in range(position.players):
         moves += position.bids[seat] != NO_BID
     for move in range(moves):
-        table = tables[move + 1] = tables[move]
+        table = tables[move]
+        put_table(tables, move + 1, table)
         if table.phase == BIDDING:
             actions[move] = bid_action(position.bids[table.seat])
         else:

@@ -8,6 +8,7 @@ from bluke_agents.networks.compiled.adviser import Adviser, advised_action
 from bluke_agents.networks.win_chance import worth_in_search
 from bluke_agents.players.search.lookahead.chain import STEPS_BETWEEN_WORLDS, Chain, draw_worlds
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.state import HAND_OVER, TABLE, Array, TableArray
 
@@ -46,7 +47,7 @@ def _play_out(
     table, seat = spare[0], worlds[0].seat
     for world in range(len(worlds)):
         for choice in range(len(actions)):
-            spare[0] = worlds[world]
+            put_table(spare, 0, worlds[world])
             apply_action(table, actions[choice])
             while table.phase != HAND_OVER:
                 apply_action(table, advised_action(advisers[int(table.seat == seat)], table))

@@ -14,6 +14,7 @@ from bluke_agents.players.search.lookahead.evidence import MOST_MOVES, hand_befo
 from bluke_agents.players.seating import Seating
 from bluke_env.engine.hidden import EVEN_ODDS, conceal, count_deals, deal_unseen, new_deal_counts
 from bluke_env.engine.jit import compiled
+from bluke_env.engine.memory import put_table
 from bluke_env.engine.moves import apply_action
 from bluke_env.engine.rng import random_below, random_fraction, substream
 from bluke_env.engine.state import MAX_HANDS, MAX_PLAYERS, TABLE, Array, Table, TableArray
@@ -185,7 +186,7 @@ def _fill_turns(
             world = _imagine(known, row, hands[index, chain])
             for move in range(known.move_counts[row]):
                 if known.earlier[row, move].seat == seat:
-                    turns.positions[found] = known.earlier[row, move]
+                    put_table(turns.positions, found, known.earlier[row, move])
                     position = turns.positions[found]
                     position.hands[seat] = hand_before(position, world)
                     conceal(position, seat)
@@ -199,7 +200,7 @@ def _fill_turns(
 def _begin_playouts(known: _Known, rows: Array, hands: Array, actions: Array, tables: TableArray) -> None:
     for index in range(len(tables)):
         candidate, world = divmod(index, hands.shape[1])
-        tables[index] = _imagine(known, rows[candidate], hands[candidate, world])
+        put_table(tables, index, _imagine(known, rows[candidate], hands[candidate, world]))
         # The candidates meet the same chance in each world.
         tables[index].seed = substream(tables[index].rng, world)
         apply_action(tables[index], actions[candidate])
