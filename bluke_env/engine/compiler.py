@@ -74,11 +74,14 @@ def _translate(function: Callable[..., Any], args: tuple[Any, ...], options: dic
 class _EntryLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def add_ir_module(self, module: Any) -> None:
         # Unpacking dozens of arrays from Python is slow to optimize, and slow whether or not it is.
         for function in module.functions:
-            if function.name.startswith(_WRAPPER) and len([*function.blocks]) > _MOST_BLOCKS:
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
+            if function.name.startswith(_WRAPPER) and len(function.blocks) > _MOST_BLOCKS:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):

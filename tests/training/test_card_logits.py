@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from bluke_agents import BodyOutput, make_agent, train
+from bluke_agents.training.runs.config_file import read_settings, resolve
 from bluke_env import BlukeError, Rules
 from bluke_env.encoders.suits import relabel_action
 from helpers import positions
@@ -79,3 +80,11 @@ def test_a_users_encoder_called_cards_is_not_taken_for_ours():
     assert isinstance(make_agent("run", encoder=Cards).network.encoder, Cards)
     with pytest.raises(BlukeError, match="it needs the encoder 'cards'"):
         make_agent("run")
+
+
+def test_a_config_from_a_run_before_our_encoder_means_the_users_and_a_new_one_ours():
+    Path("stored.toml").write_text('format_version = 1\nencoder = "cards"')
+    with pytest.raises(BlukeError, match="a file names the encoder 'cards"):
+        train("stored.toml")
+    Path("typed.toml").write_text('encoder = "cards"')
+    assert resolve("", read_settings("typed.toml")).encoder == "cards"

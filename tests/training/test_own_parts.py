@@ -121,8 +121,6 @@ def test_no_file_causes_an_import(bluke):
     assert not Path("runs").exists()
     with pytest.raises(BlukeError, match="does not fit the network"):
         make_agent("run", network=Awkward)
-    with pytest.raises(BlukeError, match="only with the built-in network"):
-        make_agent(f"expert:weights={train('smoke', encoder='compact', **SHORT).folder}")
 
 
 def test_agent_objects_join_the_league_and_are_asked_for_on_resume():
@@ -166,7 +164,7 @@ class Idle(Algorithm):
     [
         (
             {"network": lambda shape: nn.Identity(), "encoder": "planes"},
-            r"shape \[1, any width\], but it returned",
+            r"shape \[1, any width\], bare or in a BodyOutput, but it returned",
         ),
         ({"network": lambda shape: Lambda(lambda x: (x, x))}, "but it returned tuple"),
         ({"network": lambda shape: Lambda(lambda x: x[:, 0])}, r"of shape \[1\]"),

@@ -12,6 +12,8 @@ from bluke_env import Rules
 from bluke_env.errors import MAX_SEED
 
 SELF, PAST = "self", "past"
+# The setting for a user's encoder called `cards`, which was a free name before 0.3.0.
+OWN_CARDS = "cards (your own)"
 
 PPO_SETTINGS = (
     "clip",

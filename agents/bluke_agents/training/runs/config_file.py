@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from bluke_agents.arena.methods import FINGERPRINT
-from bluke_agents.training.runs.config import TrainConfig
+from bluke_agents.training.runs.config import OWN_CARDS, TrainConfig
 from bluke_env import BlukeError
 from bluke_env.errors import shown, suggestion
 from bluke_env.files import open_text, user_path
@@ -41,7 +41,7 @@ def read_settings(name_or_file: str) -> Settings:
             f"config {name_or_file!r} is neither a file nor a preset ({', '.join(known)})"
             f"{suggestion(name_or_file, known)}"
         )
-    settings = _parse(path)
+    settings = dict(written := _parse(path))
     if (version := settings.pop("format_version", 1)) not in (1, CONFIG_FORMAT):
         raise BlukeError(
             f"{path}: its format_version is {shown(version)}, but this release reads 1 and {CONFIG_FORMAT}"
@@ -50,6 +50,8 @@ def read_settings(name_or_file: str) -> Settings:
         settings.pop(FINGERPRINT, None)
     if version == 1:
         settings.pop("relative_bids", None)  # it chose between two bid heads that new runs do not use
+    if "format_version" in written and version == 1 and settings.get("encoder") == "cards":
+        settings["encoder"] = OWN_CARDS
     return resolve(str(path), settings).model_dump(include=set(settings))
 
 

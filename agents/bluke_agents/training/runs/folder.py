@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from bluke_agents.arena.scoresheet import EVALUATION_FORMAT, Evaluation
 from bluke_agents.networks.weights import check_versions
 from bluke_agents.outputs import RUN_FILES
+from bluke_agents.training.runs.config import OWN_CARDS
 from bluke_env import BlukeError
 from bluke_env.disk import lock_path, partial_path, write_whole, writing_to
 from bluke_env.engine.state import RULES_VERSION
@@ -184,6 +185,8 @@ def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
     if checkpoint.get("format_version") != 2:
         return checkpoint
     config = _IMPLIED_BY_VERSION_2 | checkpoint["config"]
+    if config.get("encoder") == "cards":
+        config["encoder"] = OWN_CARDS
     bid_head = int(config.pop("relative_bids"))
     trainer = checkpoint["trainer"] | {"attributes": [{}] * len(checkpoint["trainer"]["algorithm"])}
     return checkpoint | {

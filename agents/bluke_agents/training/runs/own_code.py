@@ -13,9 +13,11 @@ from bluke_agents.training.algorithms.dmc import Dmc
 from bluke_agents.training.algorithms.mmd import Mmd
 from bluke_agents.training.algorithms.nfsp import Nfsp
 from bluke_agents.training.algorithms.ppo import Ppo
+from bluke_agents.training.runs.config import OWN_CARDS
 from bluke_agents.training.runs.config_file import Settings
 from bluke_agents.user_code import is_import_path, load_users, name_of
-from bluke_env import BlukeError
+from bluke_env import BlukeError, Encoder
+from bluke_env.encoders import is_built_in
 from bluke_env.errors import checked_choice
 
 ALGORITHMS: dict[str, type[Algorithm]] = {"clone": Clone, "dmc": Dmc, "mmd": Mmd, "nfsp": Nfsp, "ppo": Ppo}
@@ -34,7 +36,7 @@ def split_code(given: Settings) -> tuple[Settings, dict[str, Any]]:
     if "network" in code:
         named["network"] = name_of(code["network"])
     if "encoder" in code:
-        named["encoder"] = code["encoder"].name
+        named["encoder"] = encoder_setting(code["encoder"])
     if "algorithm" in code:
         named["algorithm"] = built_in.get(code["algorithm"]) or name_of(code["algorithm"])
 
@@ -50,6 +52,10 @@ def split_code(given: Settings) -> tuple[Settings, dict[str, Any]]:
         named["opponents"] = {name(agent): odds for agent, odds in named["opponents"].items()}
     named |= {key: name(named[key]) for key in ("rating_opponent", "teacher") if key in named}
     return named, code | agents
+
+
+def encoder_setting(encoder: Encoder) -> str:
+    return OWN_CARDS if encoder.name == "cards" and not is_built_in(encoder) else encoder.name
 
 
 def load_algorithm(given: Any) -> type[Algorithm]:

@@ -20,7 +20,7 @@ from bluke_agents.training.ranks import Ranks
 from bluke_agents.training.runs.config import ALGORITHM_SETTINGS, PAST, SELF, TrainConfig
 from bluke_agents.training.runs.config_file import Settings, presets, read_settings, resolve
 from bluke_agents.training.runs.folder import RunFolder, latest_run_path, new_run_path
-from bluke_agents.training.runs.own_code import load_algorithm, not_given, split_code
+from bluke_agents.training.runs.own_code import encoder_setting, load_algorithm, not_given, split_code
 from bluke_env import BlukeError, Encoder
 from bluke_env.encoders import BUILT_IN_ENCODERS
 from bluke_env.errors import suggestion
@@ -81,7 +81,7 @@ def set_up_run(
         sizes = {
             key: value for key, value in asdict(network.shape).items() if key in TrainConfig.model_fields
         }
-        config = config.model_copy(update=sizes | {"encoder": network.encoder.name})
+        config = config.model_copy(update=sizes | {"encoder": encoder_setting(network.encoder)})
     elif config.network is not None and "network" not in code:
         raise not_given("network", config.network)
     else:
