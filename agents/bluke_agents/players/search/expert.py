@@ -132,12 +132,19 @@ class ExpertAgent(Player):
         if races:
             simulator = self._simulator(positions[[*races]], outputs)
             run_races([*races.values()], simulator)
-            for row, race in races.items():
-                if self._confirms_bids and phases[row] == BIDDING and race.action != actions[row]:
-                    races[row] = Race([actions[row], race.action], self._bars[BIDDING], race.worlds)
-            run_races([*races.values()], simulator)
+            if self._confirms_bids:
+                self._confirm(races, [row for row in races if phases[row] == BIDDING], simulator)
             actions[[*races]] = [race.action for race in races.values()]
         return actions, values
+
+    def _confirm(self, races: dict[int, Race], bids: list[int], simulator: Simulator) -> None:
+        """A winning bid must beat each likelier one that was in the running, on new worlds."""
+        duels = {row: (races[row].action, races[row].rivals) for row in bids}
+        for place in range(_CANDIDATES):
+            for row, (winner, rivals) in duels.items():
+                if place < len(rivals) and races[row].action == winner:
+                    races[row] = Race([rivals[place], winner], self._bars[BIDDING], races[row].worlds)
+            run_races([*races.values()], simulator)
 
     def worlds_at(self, position: TableArray) -> int:
         usual = self._usual_worlds[int(position["players"][0])] if self._compiled else _WORLDS_IN_PYTORCH

@@ -37,6 +37,12 @@ class Race:
         return int(self.candidates[self._surplus.argmax()])
 
     @property
+    def rivals(self) -> list[int]:
+        """The candidates before that action which also reach the bar, or are the first."""
+        before = slice(int(self._surplus.argmax()))
+        return self.candidates[before][self._surplus[before] >= 0].tolist()
+
+    @property
     def gain(self) -> float:
         """What that action seems to gain over the first candidate, less the bar."""
         return float(self._surplus.max())
