@@ -37,6 +37,8 @@ MAX_WORLDS = 20_000
 _CANDIDATES = 4
 _WORLDS_IN_PYTORCH = 64
 _WORLDS_IN_REVIEW = {2: 56, 3: 40, 4: 32}
+# Looser beliefs play well, but overstate what a bid loses once another seat has bid.
+_OUTLOOK_IN_REVIEW = Outlook(temperature=0.3, least_fit=0.02, trust_in_belief=0.0)
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
 
 
@@ -49,7 +51,7 @@ class ExpertAgent(Player):
     # A bid's bar is higher, since its worth rests on how the others play the whole hand.
     _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
     _confirms_bids = True  # on new worlds, since the best of several near equals is often just the luckiest
-    _usual_worlds: Mapping[int, int] = {2: 112, 3: 80, 4: 64}  # by players: these take equally long
+    _usual_worlds: Mapping[int, int] = {2: 96, 3: 80, 4: 64}  # by players: these take equally long
     _usual_weights = "ppo"
     _steps = STEPS_BETWEEN_WORLDS
 
@@ -72,8 +74,6 @@ class ExpertAgent(Player):
         self._policy, self._compiled, self.network = policy, policy.compiled_network(), policy.network
         self.weights_file, self.trained_on = policy.weights_file, policy.trained_on
         self.scores_from, self.runs_python = policy.scores_from, policy.runs_python
-        self._model = copy.copy(policy)
-        self._model.temperature = self._outlook.temperature
         # Matches of a costly player go a few at a time, but PyTorch needs the positions of many tables.
         self.is_costly, self.is_batched = self._compiled is not None, self._compiled is None
 
@@ -99,6 +99,7 @@ class ExpertAgent(Player):
         """With fewer worlds, closer together: a review adds up many moves, so each may be rough."""
         reviewer = type(self)(worlds=self.worlds, weights=self.network, goal="margin")
         reviewer._usual_worlds, reviewer._steps = _WORLDS_IN_REVIEW, STEPS_BETWEEN_WORLDS // 3
+        reviewer._outlook = _OUTLOOK_IN_REVIEW
         return reviewer
 
     def best_moves(self, positions: TableArray, made: Array) -> Array:
@@ -152,11 +153,13 @@ class ExpertAgent(Player):
 
     def _simulator(self, positions: TableArray, outputs: Outputs) -> Simulator:
         if self._compiled is None:
+            model = copy.copy(self._policy)
+            model.temperature = self._outlook.temperature
             return PlayerSimulator(
                 positions,
                 self._policy,
                 self._policy,
-                model=self._model,
+                model=model,
                 least_fit=self._outlook.least_fit,
                 scores_from=self.scores_from,
             )
