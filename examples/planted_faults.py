@@ -6,6 +6,7 @@ python examples/planted_faults.py --players 2
 import random
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import tyro
 
@@ -34,7 +35,7 @@ def main(players: int = 2, deals: int = 600, matches: int = 100) -> None:
     with tempfile.TemporaryDirectory() as folder:
         faulty, sound = Path(folder, "faulty.jsonl"), Path(folder, "sound.jsonl")
         for phase, (size, fault) in FAULTS.items():
-            game = {"num_players": players, "hand_sizes": [size]}
+            game: dict[str, Any] = {"num_players": players, "hand_sizes": [size]}
             cost = evaluate(Faulty(phase), "ppo", deals=deals, records=faulty, **game)
             evaluate(Faulty(None), "ppo", deals=matches, records=sound, **game)
             found, usual = (review(each, "Faulty", matches=matches, worst=0) for each in (faulty, sound))
