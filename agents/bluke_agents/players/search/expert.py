@@ -89,7 +89,10 @@ class ExpertAgent(Player):
         if not len(split_forced(position, ONLY_ROW)[1]):
             return hint
         position["rng"] ^= self._key
-        [action], [values] = self._search(position)
+        # However sure the network is, its next best move is tried, so that there is a value to show.
+        favourite = stand_in(position, hint.action)
+        rival = next((move for move in hint.policy if stand_in(position, move) != favourite), hint.action)
+        [action], [values] = self._search(position, np.array([rival]))
         by_gain = sorted(values, key=lambda move: -values[move])
         return replace(
             hint, action=int(action), values={move: values[move] - values[action] for move in by_gain}
