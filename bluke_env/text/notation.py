@@ -37,6 +37,6 @@ def describe_actions(actions: Iterable[int]) -> str:
     )
 
 
-def as_typed(card: int) -> str:
-    """As the terminal shows a card."""
-    return action_name(card, symbols=True)
+def as_typed(action: int) -> str:
+    """As the terminal shows a card or other move."""
+    return action_name(action, symbols=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from bluke_env.engine.cards import LOW_BLUKE, NUM_RANKS, NUM_SUITS
 from bluke_env.game import Game
-from bluke_env.text.notation import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS, action_name
+from bluke_env.text.notation import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS, action_name, as_typed
 from bluke_env.view import Play, PlayerView
 
 YOU = "You"
@@ -53,7 +53,7 @@ def heading_text(view: PlayerView) -> str:
     if view.turned_card is None:
         return f"{heading}. No card is turned yet."
     trump = "no trump" if view.trump is None else f"{SUIT_NAMES[view.trump]} are trump"
-    return f"{heading}. Turned {action_name(view.turned_card, symbols=True)}: {trump}."
+    return f"{heading}. Turned {as_typed(view.turned_card)}: {trump}."
 
 
 def hand_text(cards: Sequence[int]) -> str:
@@ -67,7 +67,7 @@ def hand_text(cards: Sequence[int]) -> str:
 
 
 def trick_text(plays: Iterable[Play], names: Sequence[str]) -> str:
-    return ", ".join(f"{names[seat]} {action_name(card, symbols=True)}" for seat, card in plays)
+    return ", ".join(f"{names[seat]} {as_typed(card)}" for seat, card in plays)
 
 
 def score_sheet_text(game: Game, names: Sequence[str]) -> str:
@@ -75,9 +75,7 @@ def score_sheet_text(game: Game, names: Sequence[str]) -> str:
     for hand in game.score_sheet:
         entries = zip(hand.tricks_won, hand.bids, hand.points, hand.totals, strict=True)
         cells = [f"{won}/{bid} {points:+4} {total:5}" for won, bid, points, total in entries]
-        rows.append(
-            [str(hand.number), str(hand.hand_size), action_name(hand.turned_card, symbols=True), *cells]
-        )
+        rows.append([str(hand.number), str(hand.hand_size), as_typed(hand.turned_card), *cells])
     return _aligned(rows)
 
 

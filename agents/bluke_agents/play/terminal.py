@@ -13,9 +13,10 @@ from bluke_agents.play.narration import tell_draw, tell_move, tell_result
 from bluke_agents.play.sitting import PERSON, Sitting
 from bluke_agents.players.base import Player
 from bluke_agents.players.specs import loads_code, make_player
-from bluke_env import BlukeError, action_name, parse_action
+from bluke_env import BlukeError, parse_action
 from bluke_env.engine.actions import bid_of
 from bluke_env.render import printable
+from bluke_env.text.notation import as_typed
 from bluke_env.text.refusals import bidding_rule
 from bluke_env.text.story import Move
 from bluke_env.text.table import result_text, score_sheet_text, table_text
@@ -93,17 +94,13 @@ class TerminalTable:
 
     def _show_hint(self) -> None:
         hint = self._sitting.hint(self._adviser)
-        self._say(f"Hint: {action_name(hint.action, symbols=True)}", "bold")
+        self._say(f"Hint: {as_typed(hint.action)}", "bold")
         if hint.tricks or len(hint.policy) > 1:
-            likely = [
-                f"{action_name(action, symbols=True)} {chance:.0%}" for action, chance in hint.policy.items()
-            ]
+            likely = [f"{as_typed(action)} {chance:.0%}" for action, chance in hint.policy.items()]
             forecast = f" It expects {hint.expected_tricks:.1f} tricks." if hint.tricks else ""
             self._say(f"Its probabilities: {', '.join(likely[:4])}.{forecast}")
         if hint.values:
-            values = (
-                f"{action_name(action, symbols=True)} {gain:+.1f}" for action, gain in hint.values.items()
-            )
+            values = (f"{as_typed(action)} {gain:+.1f}" for action, gain in hint.values.items())
             self._say(f"Points beside its move, by its search: {', '.join(values)}.")
 
     def _tell(self, move: Move) -> None:
