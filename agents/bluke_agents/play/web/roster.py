@@ -37,10 +37,9 @@ class Roster:
         self.names = list(self._agents)
         self.adviser_name = adviser
         self.adviser = self._agents.get(adviser) or make_player(adviser)
-        self.judge_name, self._reviewers = (
-            judge,
-            {name: each.reviewer() for name, each in self._agents.items()},
-        )
+        self.judge_name = judge
+        # These are cheap, and made now so that `critics` need not wait for an agent that is thinking.
+        self._reviewers = {name: each.reviewer() for name, each in self._agents.items()}
         # The usual judge takes seconds to load, and may never be asked for.
         if judge != USUAL_JUDGE and self.reviewer(judge) is None:
             raise BlukeError(f"the judge {judge!r} has no search: give expert, montecarlo or ismcts")
@@ -67,9 +66,8 @@ class Roster:
     def reviewer(self, name: str) -> Any:
         """None for an agent without a search."""
         if name not in self._reviewers:
-            self._reviewers[name] = (
-                make_player(name) if name == self.judge_name else self.find(name)
-            ).reviewer()
+            player = make_player(name) if name == self.judge_name else self.find(name)
+            self._reviewers[name] = player.reviewer()
         return self._reviewers[name]
 
     def find(self, name: str) -> Player:
