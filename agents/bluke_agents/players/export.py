@@ -18,7 +18,7 @@ from bluke_agents.networks.network import Network
 from bluke_agents.networks.onnx_graph import Graph, inputs_for
 from bluke_agents.networks.onnx_network import ONNX_VERSIONS, OnnxNetwork, import_onnxruntime
 from bluke_agents.networks.probes import agree, probing
-from bluke_agents.networks.weights import is_exported
+from bluke_agents.networks.weights import is_exported, versions_of
 from bluke_agents.notices import warn
 from bluke_agents.outputs import claiming
 from bluke_agents.players.network_agent import NetworkAgent
@@ -114,11 +114,9 @@ def _quietly() -> Iterator[None]:
 
 
 def _header(agent: NetworkAgent, network: Network) -> dict[str, Any]:
-    encoder = network.encoder
-    header = ONNX_VERSIONS | {
-        "encoder": encoder.name,
-        "encoder_version": encoder.version,
-        "own_encoder": not is_built_in(encoder),
+    versions = versions_of(network.encoder) | ONNX_VERSIONS  # an export numbers its format apart
+    header = versions | {
+        "own_encoder": not is_built_in(network.encoder),
         "scores_from": agent.scores_from,
         "temperature": agent.temperature,
         "training": network.trained_on,

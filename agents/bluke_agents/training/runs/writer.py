@@ -89,12 +89,8 @@ class RunWriter:
             self._warned.clear()
 
     def _provenance(self, position: Row) -> dict[str, Any]:
-        config = self._setup.config
-        return (
-            position
-            | config.rule_options()
-            | config.model_dump(include={"reward", "algorithm", "other_rules"})
-        )
+        method = self._setup.config.model_dump(include={"reward", "algorithm"})
+        return position | self._setup.network.trained_on | method
 
     def _catch_up(self) -> None:
         if self._rows:
