@@ -41,7 +41,7 @@ plugins:
               - "!^(act_batch|policy|hint|caveat|start|finish|expect|batch_size|compiled_network|note_rules)$"
               - "!^(is_slow|is_costly|runs_python|has_policy|remembers|plays_in_turn|used_side_losses)$"
               - "!^(calls_at_once|calls_in_batches|prompts_answered|transcript_file|trained_on)$"
-              - "!^(is_recurrent|first_state|recalling|think|reviewer)$"
+              - "!^(is_recurrent|remembers_in_objects|first_state|recalling|think|reviewer)$"
             heading_level: 2
             inherited_members: true
             members_order: [__all__, source]

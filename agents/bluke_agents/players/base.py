@@ -84,6 +84,11 @@ class Player(ABC):
         return 16 if self.is_slow else 2**20
 
     @property
+    def remembers_in_objects(self) -> bool:
+        """Whether each seat of each match needs a player from `start`, which is asked a turn at a time."""
+        return self.remembers and not self.is_recurrent
+
+    @property
     def caveat(self) -> str:
         """What to know of its hints. Nothing, if it uses no chance."""
         return ""

@@ -91,7 +91,7 @@ class Seating:
     def policies(self, player: Player, positions: TableArray, rows: Array) -> Array:
         """Likewise `[position, action]`, where the turns at each row are all that there is of a match."""
         chances = np.empty((len(rows), NUM_ACTIONS))
-        in_turn = player.remembers and not player.is_recurrent
+        in_turn = player.remembers_in_objects
         for run in _runs(rows) if in_turn else [slice(None)]:
             for occupant, some in self._occupants(player, positions[run], rows[run], None):
                 chances[run][some] = occupant.policy(positions[run][some])

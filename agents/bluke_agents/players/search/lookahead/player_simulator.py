@@ -122,7 +122,7 @@ class PlayerSimulator:
         seats = self._known.positions["seat"][rows].repeat(worlds).astype(np.int64)
         seating = Seating(len(tables), self._players, self._check)
         seating.occupants[:] = (np.arange(MAX_PLAYERS) == seats[:, None]) * (len(self._players) - 1)
-        in_turn = self._others.remembers and not self._others.is_recurrent
+        in_turn = self._others.remembers_in_objects
         deals = hands.reshape(-1, 1, MAX_PLAYERS)
         for some in np.arange(len(tables)).reshape((-1, 1) if in_turn else (1, -1)):
             if self._others.remembers:
