@@ -30,7 +30,8 @@ _SPARE = NUM_ACTIONS  # a column for the closed choices, which is dropped
 class Graph(nn.Module):
     def __init__(self, network: Network, scores_from: int) -> None:
         super().__init__()
-        self.network, self.shown = network, torch.ones(network.encoder.layout.shape)
+        self.network = network
+        self.shown = torch.ones(network.encoder.layout.shape)
         if reads_slots(network.encoder) and scores_from == NEVER:
             self.shown[SCORE_FEATURES] = 0
         self.outputs = ["logits", "forecast", *["next_state"] * network.has_memory]
@@ -45,19 +46,22 @@ class Graph(nn.Module):
         # The legal actions in rising order, and then the others.
         keys = (action_roles == ILLEGAL_ROLE) * NUM_ACTIONS + torch.arange(NUM_ACTIONS)
         keys = keys.float().topk(MAX_CHOICES, largest=False).values.long()
-        is_open, actions = keys < NUM_ACTIONS, keys.clamp(max=NUM_ACTIONS - 1)
-        roles, choices = action_roles.gather(1, actions), torch.arange(MAX_CHOICES)
+        is_open = keys < NUM_ACTIONS
+        actions = keys.clamp(max=NUM_ACTIONS - 1)
+        roles = action_roles.gather(1, actions)
         kinds = (roles[:, 0] - PLAIN_ROLE).clamp(min=CARD)
         is_bid = (kinds != CARD)[:, None]
         own = actions if action_slots is None else action_slots.gather(1, actions)
         # In play the graph cannot tell how many tricks are left, and no card's logit depends on that.
         most_tricks = torch.where(is_bid, is_open.sum(1, keepdim=True), MAX_CHOICES)
+        choices = torch.arange(MAX_CHOICES)
         scorers = {
             OWN: torch.where(is_bid, FIRST_BID + choices, own.where(is_open, NO_OUTPUT)),
             ROLE: (FIRST_ROLE + roles).where(roles < PLAIN_ROLE, NO_ROLE).where(is_open, NO_OUTPUT),
             FORECAST: torch.where(choices <= most_tricks, NUM_SCORES + choices, NO_OUTPUT),
         }
-        by_kind, open_actions = torch.stack([*scorers.values()], 1), actions.where(is_open, NO_ACTION)
+        by_kind = torch.stack([*scorers.values()], 1)
+        open_actions = actions.where(is_open, NO_ACTION)
         states = kinds if state is None else state  # which is then not read
         outputs = self.network(
             Decisions(observation * self.shown, open_actions, by_kind, kinds, most_tricks, states, kinds)
@@ -67,7 +71,8 @@ class Graph(nn.Module):
 
 
 def inputs_for(decisions: Decisions, by_slot: bool, has_memory: bool) -> Named:
-    actions, scorers = _actions_of(decisions, by_slot), decisions.scorers.long()
+    actions = _actions_of(decisions, by_slot)
+    scorers = decisions.scorers.long()
     roles = torch.where(
         scorers[:, ROLE] == NO_ROLE, PLAIN_ROLE + decisions.kinds[:, None], scorers[:, ROLE] - FIRST_ROLE
     )
@@ -81,9 +86,8 @@ def inputs_for(decisions: Decisions, by_slot: bool, has_memory: bool) -> Named:
 
 
 def outputs_from(answers: Named, decisions: Decisions, by_slot: bool) -> Outputs:
-    logits = functional.pad(answers["logits"], (0, 1), value=MASKED).gather(
-        1, _actions_of(decisions, by_slot)
-    )
+    with_spare = functional.pad(answers["logits"], (0, 1), value=MASKED)
+    logits = with_spare.gather(1, _actions_of(decisions, by_slot))
     is_possible = torch.arange(MAX_CHOICES) <= decisions.tricks_left[:, None]
     log_forecast = answers["forecast"].where(is_possible, MASKED).log_softmax(1)
     return Outputs(logits, logits.log_softmax(1), log_forecast, logits[:, :0], answers.get("next_state"))
@@ -96,6 +100,5 @@ def _actions_of(decisions: Decisions, by_slot: bool) -> Tensor:
 
 
 def _by_action(actions: Tensor, by_choice: Tensor, others: float) -> Tensor:
-    return by_choice.new_full((actions.shape[0], _SPARE + 1), others).scatter(1, actions, by_choice)[
-        :, :_SPARE
-    ]
+    with_spare = by_choice.new_full((actions.shape[0], _SPARE + 1), others)
+    return with_spare.scatter(1, actions, by_choice)[:, :_SPARE]

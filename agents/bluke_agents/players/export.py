@@ -39,7 +39,8 @@ def export(agent: AgentSpec, path: PathLike) -> Path:
 
     `agent` is `ppo`, a run or a weights file, or an agent made from one. Its temperature and goal are kept.
     """
-    target, made = user_path(path), make_agent(agent)
+    target = user_path(path)
+    made = make_agent(agent)
     if not (isinstance(made, NetworkAgent) and isinstance(made.network, Network)):
         raise BlukeError(f"only ppo, a run or a weights file can be exported, not {spec_name(agent)!r}")
     if not is_exported(target):
@@ -65,8 +66,9 @@ def export(agent: AgentSpec, path: PathLike) -> Path:
 def _trial_decisions(network: Network, scores_from: int) -> Decisions:
     """Bids and plays under several rules, with the states that they lead a recurrent body to."""
     rules = [Rules(2), Rules(3, set_penalty="shortfall"), Rules(4, bluke_lead="trump")]
-    env, steps = BatchEnv(_TRIAL_TABLES, seed=0, rules=rules, stagger=True), []
+    env = BatchEnv(_TRIAL_TABLES, seed=0, rules=rules, stagger=True)
     env.reset()
+    steps = []
     for _ in range(_TRIAL_STEPS):
         steps.append(env.concealed())
         env.step(env.random_actions(), observe=False)
@@ -80,10 +82,8 @@ def _trial_decisions(network: Network, scores_from: int) -> Decisions:
 
 
 def _model_of(network: Network, scores_from: int, sample: Decisions) -> Any:
-    graph, inputs = (
-        Graph(network, scores_from).eval(),
-        inputs_for(sample, reads_slots(network.encoder), network.has_memory),
-    )
+    graph = Graph(network, scores_from).eval()
+    inputs = inputs_for(sample, reads_slots(network.encoder), network.has_memory)
     rows = torch.export.Dim("rows")
     try:
         with _quietly():
