@@ -29,9 +29,10 @@ from bluke_env.view import PlayerView
 
 Observation = dict[str, Array]
 
+NO_MATCH = "no match is in progress: call reset()"
+
 _RESET_OPTIONS = ("dealer", "decks")
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # which NumPy would look up at every step
-_NO_MATCH = "no match is in progress: call reset()"
 
 
 class BlukeEnv(AECEnv[str, Observation, Any]):
@@ -103,7 +104,7 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
         if not self.agents:
-            raise BlukeError(_NO_MATCH)
+            raise BlukeError(NO_MATCH)
         agent = self.agent_selection
         observation = self.observe(agent) if observe else None
         return (
@@ -125,7 +126,7 @@ class BlukeEnv(AECEnv[str, Observation, Any]):
 
     def step(self, action: Any) -> None:
         if not self.agents:
-            raise BlukeError(_NO_MATCH)
+            raise BlukeError(NO_MATCH)
         agent, game = self.agent_selection, self.game
         if self.terminations[agent] or self.truncations[agent]:
             self._retire(agent, action)

@@ -8,7 +8,7 @@ from pettingzoo import ParallelEnv
 
 from bluke_env.engine.actions import TAP
 from bluke_env.engine.state import Array
-from bluke_env.envs.aec import BlukeEnv, Observation
+from bluke_env.envs.aec import NO_MATCH, BlukeEnv, Observation
 from bluke_env.envs.options import SUBSTITUTING
 from bluke_env.errors import BlukeError, IllegalActionError, checked_flag
 from bluke_env.game import Game
@@ -54,7 +54,7 @@ class BlukeParallelEnv(ParallelEnv[str, Observation, Any]):
         self, actions: dict[str, Any]
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
-            raise BlukeError("no match is in progress: call reset()")
+            raise BlukeError(NO_MATCH)
         aec = self._aec
         if not isinstance(actions, Mapping) or aec.agent_selection not in actions:
             raise IllegalActionError(

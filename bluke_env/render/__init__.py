@@ -6,6 +6,7 @@ from typing import Any
 
 from bluke_env.errors import import_extra
 from bluke_env.game import Game
+from bluke_env.text.notation import SUIT_LETTERS, SUIT_SYMBOLS
 from bluke_env.text.table import table_text
 
 RENDER_MODES = ("ansi", "human", "rgb_array")
@@ -33,5 +34,5 @@ def printable(text: str) -> str:
     try:
         text.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
     except UnicodeEncodeError:
-        return text.translate(str.maketrans("♣♦♥♠", "CDHS"))
+        return text.translate(str.maketrans(SUIT_SYMBOLS, SUIT_LETTERS))
     return text
