@@ -103,7 +103,8 @@ class Game:
         game, tables = object.__new__(cls), table_of(view)
         if tables["phase"][0] == HAND_OVER:
             leave_hand(tables)
-        game.rules, game.decks, game._tables, game._actions, game._sheet = view.rules, (), tables, [], []
+        game.rules, game._tables = view.rules, tables
+        game.decks, game._actions, game._sheet = (), [], []
         game.first_dealer = int(view.dealer - view.hand_index) % view.rules.num_players
         game._first_scores = tuple(map(int, view.scores))
         game._begin_hand()

@@ -29,8 +29,8 @@ def build(steps_per_table: int = 256, **options: Any) -> MaskablePPO:
     return MaskablePPO(
         "MlpPolicy",
         make_vec_env(table, 8),
-        1e-3,
-        steps_per_table,
+        learning_rate=1e-3,
+        n_steps=steps_per_table,
         batch_size=256,
         n_epochs=4,
         gamma=0.9,

@@ -269,11 +269,11 @@ class BatchEnv:
         return batch_seeds(self._seed, self.num_envs)[rows]
 
     def _checked_progress(
-        self, rows: Array, hands_played: Any, scores: Any, is_first: bool
+        self, rows: Array, hands_played: Any, scores: Any, is_whole_batch: bool
     ) -> tuple[Array, Array]:
         limits = self._opening_hands[rows % len(self._opening_hands)]
         if hands_played is None:
-            hands_played = self._staggered_turns() % limits if self._staggers and is_first else 0
+            hands_played = self._staggered_turns() % limits if self._staggers and is_whole_batch else 0
         return checked_progress(hands_played, limits, scores, self._tables.records["players"][rows])
 
     def _staggered_turns(self) -> Array:

@@ -87,10 +87,8 @@ def _counted(records: Iterable[Record], description: dict[str, Any]) -> Iterator
     for record in (each for each in records if each.game.actions):
         description["matches"] += 1
         description["moves"] += len(record.game.actions)
-        yield (
-            record.game,
-            np.array([numbers.setdefault(name, len(numbers)) for name in record.players], np.int32),
-        )
+        places = [numbers.setdefault(name, len(numbers)) for name in record.players]
+        yield record.game, np.array(places, np.int32)
     if not description["matches"]:
         raise BlukeError("the records hold no moves")
     description["players"] = list(numbers)
@@ -107,9 +105,8 @@ def _write_arrays(matches: Iterable[tuple[Game, Array]], folder: Path, options: 
             }
             for name, rows in arrays.items():
                 if name not in outputs:
-                    outputs[name] = _GrowingArray(
-                        files.enter_context((folder / f"{name}.npy").open("wb")), rows
-                    )
+                    file = files.enter_context((folder / f"{name}.npy").open("wb"))
+                    outputs[name] = _GrowingArray(file, rows)
                 outputs[name].append(rows)
         for output in outputs.values():
             output.write_header()

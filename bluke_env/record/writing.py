@@ -49,7 +49,8 @@ def _lines(record: Record) -> Iterator[str]:
         yield f'{{"tricks": {[*hand.tricks_won]}, "totals": {[*hand.totals]}}}\n'
         made += before_play + len(hand.plays)
     if not game.is_over:
-        view, held = game.view(0), [(seat, card) for seat in range(players) for card in game.view(seat).hand]
+        view = game.view(0)
+        held = [(seat, card) for seat in range(players) for card in game.view(seat).hand]
         yield _deal_line(view.hand_index + 1, view.hand_size, [*held, *view.plays], view.turned_card)
         yield _move_lines(game.rules, view.dealer, actions[made : made + before_play], view.plays)
     yield _line(end="finished" if game.is_over else "unfinished", totals=game.scores)

@@ -71,16 +71,8 @@ def _circle(x: float, y: float, radius: float) -> Points:
 
 
 def _heart_depth(angle: float) -> float:
-    return (
-        -(
-            13 * math.cos(angle)
-            - 5 * math.cos(2 * angle)
-            - 2 * math.cos(3 * angle)
-            - math.cos(4 * angle)
-            + 2.5
-        )
-        / 15
-    )
+    height = 13 * math.cos(angle) - 5 * math.cos(2 * angle) - 2 * math.cos(3 * angle) - math.cos(4 * angle)
+    return -(height + 2.5) / 15
 
 
 _HEART = [(0.95 * math.sin(angle) ** 3, _heart_depth(angle)) for angle in _ANGLES]
