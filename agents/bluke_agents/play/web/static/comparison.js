@@ -6,7 +6,10 @@ import { chanceOf, drawHint } from "./hint.js";
 const LEAST_LOSS = 0.05; // that shows as more than 0.0
 const LOWEST_STRIP = 10; // points, so that small losses look small
 
-const criticOf = ({ critics, agent }) => critics.find(({ name }) => name === agent);
+export const criticOf = ({ critics, agent }) => critics.find(({ name }) => name === agent);
+
+/** The frames from which a move is made. */
+export const movesOf = (replay) => replay.frames.filter((frame) => "turn" in frame);
 
 const points = (loss) => `${loss.toFixed(1)} points`;
 
@@ -52,8 +55,13 @@ export function drawComparison(state, frame, opinion) {
   fill("count", state.opinions && summary(state, critic, all));
   fill("strip", critic?.searches && state.replay && strip(state, all));
   fill("differences", ...all.map((each) => row(state, each)));
-  const [list, current] = [byId("differences"), byId(`difference-${state.position}`)];
-  if (current && state.visited === state.position) list.scrollTop = Math.max(Math.min(list.scrollTop, current.offsetTop), current.offsetTop + current.offsetHeight - list.clientHeight);
+  const current = byId(`difference-${state.position}`);
+  if (current && state.visited === state.position) scrollWithin(byId("differences"), current);
+}
+
+/** Unlike `scrollIntoView`, this moves nothing but the list. */
+function scrollWithin(list, { offsetTop, offsetHeight }) {
+  list.scrollTop = Math.max(Math.min(list.scrollTop, offsetTop), offsetTop + offsetHeight - list.clientHeight);
 }
 
 function verdict({ label }, frame, { action, loss }) {
@@ -71,13 +79,14 @@ function summary(state, critic, all) {
 
 function stoppage({ isWhole, busy, opinions, replay }) {
   if (isWhole || busy.review) return "";
-  const moves = replay.frames.filter((frame) => "turn" in frame);
+  const moves = movesOf(replay);
   const reached = moves.findLast((frame) => opinions.has(frame.turn));
   return reached ? `It stopped in hand ${reached.hand_number}, at move ${reached.turn + 1} of ${moves.length}. ` : "It stopped before the first move. ";
 }
 
 function strip({ replay, position: shown }, all) {
-  const [length, height] = [replay.frames.length, Math.max(LOWEST_STRIP, ...all.map(({ opinion }) => opinion.loss))];
+  const { length } = replay.frames;
+  const height = Math.max(LOWEST_STRIP, ...all.map(({ opinion }) => opinion.loss));
   const width = Math.max(0.8, length / 120);
   const bar = ({ frame, position, opinion: { loss } }) =>
     graphic(
@@ -85,8 +94,8 @@ function strip({ replay, position: shown }, all) {
       { class: frame.phase, x: position - width / 2, y: height - loss, width, height: loss, "data-position": position },
       graphic("title", {}, `Hand ${frame.hand_number}, ${replay.labels[frame.to_act]}: ${actionName(frame.action)} loses ${points(loss)}`),
     );
-  const frame = { viewBox: `${-width} 0 ${length + 2 * width} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": "Losses along the match" };
-  return graphic("svg", frame, graphic("path", { d: `M${shown} 0V${height}` }), ...all.map(bar));
+  const attributes = { viewBox: `${-width} 0 ${length + 2 * width} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": "Losses along the match" };
+  return graphic("svg", attributes, graphic("path", { d: `M${shown} 0V${height}` }), ...all.map(bar));
 }
 
 function row(state, { frame, position, opinion }) {

@@ -57,8 +57,12 @@ export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown,
     update(await api(`tables?finished=${finished}`, signal));
   }
 
-  function open() {
+  function clearFailedDeal() {
     if (!state.busy.deal) forget("deal");
+  }
+
+  function open() {
+    clearFailedDeal();
     showDialogs("lobby");
     return list();
   }
@@ -72,7 +76,7 @@ export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown,
 
   function remove(id) {
     if (state.busy.lobby || !confirm("Delete this match for good?")) return;
-    if (!state.busy.deal) forget("deal");
+    clearFailedDeal();
     ask("lobby", "Deleting…", async (signal) => {
       await api(`tables/${encodeURIComponent(id)}`, signal, { method: "DELETE" }).catch((error) => {
         if (error.status !== 404) throw error;
@@ -98,7 +102,7 @@ export function setUpLobby({ state, update, ask, forget, showDialogs }, sitDown,
   byId("new-table").onsubmit = deal;
   byId("new-table").onchange = () => {
     const chosen = [...byId("opponents").querySelectorAll("select")].map((select) => select.selectedIndex);
-    if (!state.busy.deal) forget("deal");
+    clearFailedDeal();
     update({ players: Number(byId("players").value), opponents: Object.assign([...state.opponents], chosen) });
   };
   return { open, remove, showOlder };

@@ -7,7 +7,7 @@ export const SETTLING_MILLISECONDS = 500;
 
 /**
  * Adds to `initial`: `dialogs`, the ids of those open, topmost last; `settling`, while input is ignored
- * since a dialog has just come or gone; and `busy` and `errors`, which hold a text for each topic; and `retries`.
+ * since a dialog has just come or gone; and, by topic, the texts `busy` and `errors` and the functions `retries`.
  */
 export function createPage(initial, draw) {
   const state = { ...initial, dialogs: [], settling: false, busy: {}, errors: {}, retries: {} };
@@ -92,7 +92,8 @@ export const sentence = (message) => `${message.replace(/^[a-z](?=[a-z]* )/, (fi
 /** Draws what is under way and what went wrong, for some topics, in `${prefix}status` and `${prefix}error`. */
 export function drawTopics({ busy, errors, retries }, topics, prefix = "") {
   fill(`${prefix}status`, topics.map((topic) => busy[topic]).find(Boolean));
-  const [words, failed] = [new Set(topics.map((topic) => errors[topic]).filter(Boolean)), topics.find((topic) => retries[topic])];
+  const words = new Set(topics.map((topic) => errors[topic]).filter(Boolean));
+  const failed = topics.find((topic) => retries[topic]);
   const retry = failed && element("button", { id: `${prefix}retry`, name: "retry", value: failed, type: "button" }, "Try again");
   fill(`${prefix}error`, [...words].map(sentence).join(" "), retry);
 }

@@ -1,5 +1,5 @@
 // The replay page: open a record, step through a match, and see what its moves lost or where an agent differs.
-import { neighbours } from "./comparison.js";
+import { criticOf, movesOf, neighbours } from "./comparison.js";
 import { byId, counted, isPlainKey, onButtons, percent } from "./dom.js";
 import { ROWS_AT_A_TIME, drawListing } from "./listing.js";
 import { createPage } from "./page.js";
@@ -60,7 +60,8 @@ function openFile(name, getFile, place = () => ({})) {
   forgetPlace();
   update({ name });
   const opening = async (signal, say) => {
-    const [limits, file] = [await meetServer(signal), await getFile(signal)];
+    const limits = await meetServer(signal);
+    const file = await getFile(signal);
     if (file.size > limits.record) throw new Problem(`a record may have at most ${limits.record / 2 ** 30} GB`);
     const send = (path, body) => api(`${path}?name=${encodeURIComponent(name)}`, signal, { method: "POST", body });
     const replay = await send("replay", file.slice(0, limits.request)).catch((error) => {
@@ -117,11 +118,11 @@ function compare(changes = {}) {
   forget("review");
   update({ ...NO_COMPARISON, ...changes });
   const { key, number, replay } = state;
-  const critic = state.critics.find(({ name }) => name === state.agent);
+  const critic = criticOf(state);
   if (!key || !critic || !replay) return;
   const covered = critic.searches ? state.seat : "";
   const question = new URLSearchParams({ agent: critic.name, ...(covered && { seat: covered }) });
-  const turns = replay.frames.filter((frame) => "turn" in frame).length;
+  const turns = movesOf(replay).length;
   const comparing = async (signal, say) => {
     update({ opinions: new Map(), covered });
     await inParts(`records/${key}/matches/${number}/opinions?${question}`, signal, (items) => {
@@ -141,7 +142,8 @@ const visit = (position) => update({ position, visited: position });
 
 /** The address is a table's id, with `/review` for one's own losses in it. */
 function followAddress() {
-  const [[id, review], kept] = [location.hash.slice(1).split("/"), keptPlace()];
+  const [id, review] = location.hash.slice(1).split("/");
+  const kept = keptPlace();
   if (!id && kept) return returnTo(kept);
   if (!id) {
     closeFile();
