@@ -15,7 +15,7 @@ from bluke_agents.players.search.lookahead.chain import start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_agents.players.search.lookahead.player_simulator import PlayerSimulator
-from bluke_agents.players.search.lookahead.race import Race, cards_worth_trying, run_races
+from bluke_agents.players.search.lookahead.race import SignificanceRace, cards_worth_trying, run_races
 from bluke_env.engine.actions import bid_action, bid_of
 from bluke_env.engine.bits import members
 from bluke_env.engine.jit import compiled
@@ -95,7 +95,9 @@ class LocalBestResponse(Player):
             split_forced(positions, np.arange(len(positions)))[1],
         )
         tried = {row: self._candidates(positions[row : row + 1], int(actions[row])) for row in rows.tolist()}
-        races = {row: Race(moves, _BAR, self._worlds) for row, moves in tried.items() if len(moves) > 1}
+        races = {
+            row: SignificanceRace(moves, self._worlds, _BAR) for row, moves in tried.items() if len(moves) > 1
+        }
         if races and self._model is None:
             run_races(
                 [*races.values()], PlayerSimulator(positions[[*races]], self._own, self._target, self._check)

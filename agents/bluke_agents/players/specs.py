@@ -29,8 +29,8 @@ BUILT_IN = {
     "ppo-v0": "bluke_agents.players.network_agent:NetworkAgent",
     "ppo-v1": "bluke_agents.players.network_agent:NetworkAgent",
     "ppo-v2": "bluke_agents.players.network_agent:NetworkAgent",
-    "expert-v0": "bluke_agents.players.search.expert:FirstExpertAgent",
-    "expert-v1": "bluke_agents.players.search.expert:SecondExpertAgent",
+    "expert-v0": "bluke_agents.players.search.earlier_experts:FirstExpertAgent",
+    "expert-v1": "bluke_agents.players.search.earlier_experts:SecondExpertAgent",
     "expert-v2": "bluke_agents.players.search.expert:ExpertAgent",
 }
 

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -22,6 +21,8 @@ from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_agents.players.search.lookahead.player_simulator import PlayerSimulator
 from bluke_agents.players.search.lookahead.race import (
+    BayesianRace,
+    Challenge,
     Race,
     Simulator,
     cards_worth_trying,
@@ -40,6 +41,7 @@ _WORLDS_IN_REVIEW = {2: 56, 3: 40, 4: 32}
 # Looser beliefs play well, but overstate what a bid loses once another seat has bid.
 _OUTLOOK_IN_REVIEW = Outlook(temperature=0.3, least_fit=0.02, trust_in_belief=0.0)
 _LEAST_PROBABILITY = 1e-4  # of a move worth trying
+_BAR_FOR_BLUFFS = 2.0  # standard errors
 
 
 class ExpertAgent(Player):
@@ -47,13 +49,9 @@ class ExpertAgent(Player):
 
     is_slow = True
     _outlook = Outlook(temperature=1.0, least_fit=0.2, trust_in_belief=0.5)
-    # The standard errors by which a move must beat the network's own, in each phase that is searched.
-    # A bid's bar is higher, since its worth rests on how the others play the whole hand.
-    _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7, BIDDING: 1.5}
-    _confirms_bids = True  # on new worlds, since the best of several near equals is often just the luckiest
-    _usual_worlds: Mapping[int, int] = {2: 96, 3: 80, 4: 64}  # by players: these take equally long
+    _usual_worlds: Mapping[int, int] = {2: 256, 3: 256, 4: 224}  # by players: these take equally long
     _usual_weights = "ppo"
-    _steps = STEPS_BETWEEN_WORLDS
+    _steps = STEPS_BETWEEN_WORLDS // 2
 
     def __init__(
         self,
@@ -123,32 +121,31 @@ class ExpertAgent(Player):
         """The moves, and what each candidate was found to be worth. `also` are further candidates."""
         decisions, outputs = self._policy.think(positions, np.arange(len(positions)))
         choices, policies = decisions.actions.numpy(), outputs.log_policy.exp().numpy(force=True)
-        phases, actions, races = positions["phase"].tolist(), np.empty(len(positions), np.int64), {}
-        for row, phase in enumerate(phases):
-            candidates = _candidates(positions[row:], choices[row], policies[row])
-            actions[row] = candidates[0]
-            if also is not None:
-                *tried, extra = (stand_in(positions[row:], each) for each in (*candidates, int(also[row])))
-                candidates += [extra] * (extra not in tried)
-            if len(candidates) > 1 and phase in self._bars:
-                races[row] = Race(candidates, self._bars[phase], self.worlds_at(positions[row:]))
+        actions, races = np.empty(len(positions), np.int64), {}
+        for row in range(len(positions)):
+            extra = None if also is None else int(also[row])
+            candidates = _candidates(positions[row:], choices[row], policies[row], extra)
+            actions[row] = next(iter(candidates))
+            if len(candidates) > 1 and (race := self._race(positions[row:], candidates)):
+                races[row] = race
         values = [races[row].values if row in races else {} for row in range(len(positions))]
         if races:
             simulator = self._simulator(positions[[*races]], outputs)
             run_races([*races.values()], simulator)
-            if self._confirms_bids:
-                self._confirm(races, [row for row in races if phases[row] == BIDDING], simulator)
+            races = {row: self._rerun(positions[row:], race) for row, race in races.items()}
+            run_races([*races.values()], simulator)
             actions[[*races]] = [race.action for race in races.values()]
         return actions, values
 
-    def _confirm(self, races: dict[int, Race], bids: list[int], simulator: Simulator) -> None:
-        """A winning bid must beat each likelier one that was in the running, on new worlds."""
-        duels = {row: (races[row].action, races[row].rivals) for row in bids}
-        for place in range(_CANDIDATES):
-            for row, (winner, rivals) in duels.items():
-                if place < len(rivals) and races[row].action == winner:
-                    races[row] = Race([rivals[place], winner], self._bars[BIDDING], races[row].worlds)
-            run_races([*races.values()], simulator)
+    def _race(self, position: TableArray, candidates: dict[int, float]) -> Race | None:
+        return BayesianRace(candidates, self.worlds_at(position))
+
+    def _rerun(self, position: TableArray, race: Race) -> Race:
+        """A lower bid must clearly beat each up to the network's: a bluff rests on how others take it."""
+        favourite = int(race.candidates[0])
+        if position["phase"][0] != BIDDING or race.action >= favourite:
+            return race
+        return Challenge(range(favourite, race.action - 1, -1), 2 * self.worlds_at(position), _BAR_FOR_BLUFFS)
 
     def worlds_at(self, position: TableArray) -> int:
         usual = self._usual_worlds[int(position["players"][0])] if self._compiled else _WORLDS_IN_PYTORCH
@@ -173,26 +170,11 @@ class ExpertAgent(Player):
         return NetworkSimulator(chain, adviser, adviser, to_win, self._steps)
 
 
-class SecondExpertAgent(ExpertAgent):
-    """`expert-v1`."""
+def _candidates(positions: TableArray, actions: Array, policy: Array, also: int | None) -> dict[int, float]:
+    """The network's choice, its next best and `also`, with how many logits each is behind the first.
 
-    _bars: ClassVar[dict[int, float]] = {PLAYING: 0.7}
-    _usual_worlds: Mapping[int, int] = {2: 224, 3: 160, 4: 128}
-    _usual_weights = "ppo-v1"
-
-
-class FirstExpertAgent(ExpertAgent):
-    """`expert-v0`."""
-
-    _outlook = Outlook(temperature=1.0, least_fit=0.06, trust_in_belief=0.5)
-    _bars: ClassVar[dict[int, float]] = {PLAYING: 1.5, BIDDING: 4.0}
-    _confirms_bids = False
-    _usual_worlds: Mapping[int, int] = {2: 128, 3: 128, 4: 128}
-    _usual_weights = "ppo-v0"
-
-
-def _candidates(positions: TableArray, actions: Array, policy: Array) -> list[int]:
-    """The network's choice, then its next best. Cards that play alike count as one."""
+    Cards that play alike count as one.
+    """
     actions, policy = actions[actions != NO_ACTION].astype(np.int64), policy[actions != NO_ACTION]
     starts_group = np.ones(len(actions), np.int64)
     if positions["phase"][0] == PLAYING:
@@ -201,4 +183,9 @@ def _candidates(positions: TableArray, actions: Array, policy: Array) -> list[in
     totals, favourite = np.bincount(groups, policy), policy.argmax()
     others = [group for group in np.argsort(-totals) if group != groups[favourite]][: _CANDIDATES - 1]
     worth_trying = [actions[groups == group][0] for group in others if totals[group] >= _LEAST_PROBABILITY]
-    return [int(action) for action in (actions[favourite], *worth_trying)]
+    moves = [int(action) for action in (actions[favourite], *worth_trying)]
+    if also is not None:
+        *tried, extra = (stand_in(positions, each) for each in (*moves, also))
+        moves += [extra] * (extra not in tried)
+    logits = np.log(totals.clip(min=_LEAST_PROBABILITY))[groups]
+    return {move: max(float(logits[favourite] - logits[actions == move][0]), 0.0) for move in moves}
