@@ -49,7 +49,7 @@ class ExpertAgent(Player):
 
     is_slow = True
     _outlook = Outlook(temperature=1.0, least_fit=0.2, trust_in_belief=0.5)
-    _usual_worlds: Mapping[int, int] = {2: 256, 3: 256, 4: 224}  # by players: these take equally long
+    _usual_worlds: Mapping[int, int] = {2: 256, 3: 256, 4: 256}  # by players
     _usual_weights = "ppo"
     _steps = STEPS_BETWEEN_WORLDS // 2
 
