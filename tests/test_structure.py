@@ -107,3 +107,12 @@ def test_speed_reports_each_path_with_its_peer_or_what_to_install(bluke):
     figures = json.loads(bluke("speed", "--parts", "stepping", "--seconds", 0.01, "--json").out)["figures"]
     assert len(figures) == 4
     assert all(each["value"] > 0 and (each["ratio"] or "pip install" in each["note"]) for each in figures)
+
+
+def test_speed_times_a_move_of_each_agent_at_each_player_count(bluke, monkeypatch):
+    monkeypatch.setattr("bluke_agents.speed.moves._AGENTS", ("random", "heuristic"))
+    figures = json.loads(bluke("speed", "--parts", "moves", "--seconds", 0.01, "--json").out)["figures"]
+    assert [each["name"] for each in figures] == [
+        f"A move of {agent}, {players} players" for players in (2, 3, 4) for agent in ("random", "heuristic")
+    ]
+    assert all(each["value"] > 0 for each in figures)

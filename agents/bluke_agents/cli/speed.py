@@ -9,6 +9,7 @@ from typing import Literal
 from bluke_agents.cli.display import json_text, print_table, progress_bar
 from bluke_agents.cli.parsing import parse
 from bluke_agents.speed.learning import learning_figures
+from bluke_agents.speed.moves import move_figures
 from bluke_agents.speed.opponents import opponent_figures
 from bluke_agents.speed.scaling import scaling_figures, startup_figures
 from bluke_agents.speed.stepping import stepping_figures
@@ -17,19 +18,20 @@ from bluke_env import BlukeError
 
 SPEED_FORMAT = 1
 
-Part = Literal["stepping", "startup", "scaling", "opponents", "learning"]
+Part = Literal["stepping", "startup", "scaling", "opponents", "moves", "learning"]
 
 _PARTS = {
     "stepping": stepping_figures,
     "startup": startup_figures,
     "scaling": scaling_figures,
     "opponents": opponent_figures,
+    "moves": move_figures,
     "learning": learning_figures,
 }
 
 
 def speed(parts: tuple[Part, ...] = (), seconds: float = 2.0, json: bool = False) -> None:
-    """Measure Bluke beside its peers, in one run. All parts take about seven minutes.
+    """Measure Bluke beside its peers, in one run. All parts take about nine minutes.
 
     Args:
         parts: Measure only these.
