@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from bluke_env.engine.bits import members
-from bluke_env.engine.cards import NUM_RANKS, deck_cards
+from bluke_env.engine.cards import NUM_RANKS, NUM_SUITS, deck_cards
 from bluke_env.engine.state import MAX_HAND_SIZE, MAX_HANDS, MAX_PLAYERS, TABLE, Table, TableArray
 from bluke_env.errors import BlukeError, checked_choice, checked_flag, checked_integer
 
@@ -111,7 +111,7 @@ def rules_of(table: Table) -> Rules:
         "shortfall" if table["shortfall_penalty"] else "bid",
         "trump" if table["bluke_leads_trump"] else "free",
         bool(table["asks_for_cut"]),
-        int(table["full_deck"]).bit_count() // 4,
+        int(table["full_deck"]).bit_count() // NUM_SUITS,
     )
 
 

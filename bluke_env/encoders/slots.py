@@ -5,7 +5,7 @@ from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.slot_order import SuitOrder, suit_order
 from bluke_env.encoders.slots_v0 import SEAT, SLOTS_V0, write_slots_v0
 from bluke_env.encoders.writing import thermometer, write_bits
-from bluke_env.engine.bits import count
+from bluke_env.engine.bits import count, widened
 from bluke_env.engine.cards import NUM_SUITS, suit_cards, suit_of
 from bluke_env.engine.hidden import unseen_cards
 from bluke_env.engine.jit import compiled
@@ -65,7 +65,7 @@ def _passed_over(table: Table, seat: int) -> tuple[int, int, int]:
     """For the next three seats, the winners that they did not play: of the suit led, or trumps if void."""
     first = second = third = beating = led = position = 0
     for index in range(table.play_count):
-        card = table.play_cards[index] + 0
+        card = widened(table.play_cards[index])
         led = suit_cards(suit_of(card)) if position == 0 else led
         takes_lead = (position == 0) | (beating >> card & 1)
         passed = beating & (led if led >> card & 1 else suit_cards(table.trump)) & takes_lead - 1

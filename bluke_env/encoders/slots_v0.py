@@ -5,7 +5,7 @@ from bluke_env.encoders.layout import Field, Layout
 from bluke_env.encoders.slot_order import SuitOrder, cards_in_play, slotted, suit_order
 from bluke_env.encoders.standings import HANDS_LEFT_LIMITS, LEAD, hands_left_bits, standings_bits
 from bluke_env.encoders.writing import thermometer, write_bits
-from bluke_env.engine.bits import below, count, lowest
+from bluke_env.engine.bits import below, count, lowest, widened
 from bluke_env.engine.cards import NO_SUIT, NUM_CARDS, NUM_SUITS, suit_cards, suit_of
 from bluke_env.engine.hidden import unseen_cards
 from bluke_env.engine.jit import compiled
@@ -112,7 +112,7 @@ def _leads_and_losers(table: Table) -> tuple[int, int]:
     """The cards led this hand, and those that did not beat the best before them."""
     leads = losers = beating = position = 0
     for index in range(table.play_count):
-        card = table.play_cards[index] + 0
+        card = widened(table.play_cards[index])
         takes_lead = (position == 0) | (beating >> card & 1)
         leads |= (position == 0) << card
         losers |= (1 - takes_lead) << card

@@ -19,6 +19,8 @@ from bluke_env.engine.state import CACHE_LINE, PLAYING, Array, Table, TableArray
 _OTHER_ACTIONS = NUM_ACTIONS - NUM_CARDS
 _BYTE = ir.IntType(8)
 _MAX_LANES = 32
+_TABLES_BEFORE_READING, _ROWS_BEFORE_WRITING = 4, 2
+_LINES_READ = 3  # of a table
 
 
 def _write_bits(_context: Any, row: Any, _start: Any, _bits: Any, width: Any) -> Any:
@@ -87,8 +89,8 @@ def thermometer(value: int, width: int) -> int:
 @compiled
 def prefetch_ahead(tables: TableArray, row: int, out: Array, index: int, size: int) -> None:
     """Start loading what an encoder will soon read and write. `size`, that of a row, is a constant."""
-    prefetch(tables, row + 4, 3)
-    prefetch(out, index + 2, size // CACHE_LINE + 1)
+    prefetch(tables, row + _TABLES_BEFORE_READING, _LINES_READ)
+    prefetch(out, index + _ROWS_BEFORE_WRITING, size // CACHE_LINE + 1)
 
 
 @compiled

@@ -64,6 +64,12 @@ def either(condition: Any, if_so: int, if_not: int) -> int:
 
 
 @compiled
+def widened(field: int) -> Any:
+    """A narrow field as an int64, so that what takes it is compiled only once."""
+    return np.int64(field)
+
+
+@compiled
 def unsigned(index: int) -> Any:
     """For an index alone, to spare Numba's test for one that counts from the end."""
     return np.uint64(index)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bluke_env.engine.bits import either, unsigned
+from bluke_env.engine.bits import either, unsigned, widened
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.state import MAX_PLAYERS, Table
 
@@ -21,10 +21,10 @@ def seat_after(table: Table, seat: int, steps: int) -> int:
 @compiled
 def steps_between(table: Table, origin: int, seat: int) -> int:
     """How many places to the left of `origin` a seat is."""
-    return _STEPS_BETWEEN[unsigned(table.players), unsigned(origin), unsigned(seat)] + 0
+    return widened(_STEPS_BETWEEN[unsigned(table.players), unsigned(origin), unsigned(seat)])
 
 
 @compiled
 def seat_or_spare(table: Table, seat: int, steps: int) -> int:
     """`seat_after` for any steps up to 3: past the last player, an unused seat whose fields are all 0."""
-    return _SEAT_OR_SPARE[unsigned(table.players), unsigned(seat), unsigned(steps)] + 0
+    return widened(_SEAT_OR_SPARE[unsigned(table.players), unsigned(seat), unsigned(steps)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bluke_agents.players.baselines.bidding import fill_chances, new_chances, unrounded_bid
-from bluke_env.engine.bits import below, lowest
+from bluke_env.engine.bits import below, lowest, widened
 from bluke_env.engine.cards import LOW_BLUKE, suit_cards, suit_of
 from bluke_env.engine.hidden import EVEN_ODDS, count_deals, deal_unseen, new_deal_counts
 from bluke_env.engine.jit import compiled
@@ -37,7 +37,7 @@ def prepare_worlds(position: Table, workspace: Workspace) -> None:
     odds[:] = 1.0
     best = 0
     for index in range(position.play_count):
-        card, turn = position.play_cards[index] + 0, index % position.players
+        card, turn = widened(position.play_cards[index]), index % position.players
         steps = steps_between(position, position.seat, position.play_seats[index])
         cards = _passed_over(position, card, position.play_cards[index - turn], best, turn) if steps else 0
         while cards:

@@ -8,6 +8,7 @@ import numpy as np
 from bluke_agents.networks.choices import has_choice
 from bluke_agents.networks.compiled.adviser import Adviser, logit_shortfall
 from bluke_env.engine.actions import bid_action
+from bluke_env.engine.bits import widened
 from bluke_env.engine.deal import clear_hand, turn_up
 from bluke_env.engine.jit import compiled
 from bluke_env.engine.memory import put_table
@@ -45,7 +46,7 @@ def replay_hand(positions: TableArray, tables: TableArray, actions: Array) -> in
     put_table(tables, 0, position)
     clear_hand(tables[0])
     turn_up(tables[0], position.turned_card)
-    moves = position.play_count + 0
+    moves = widened(position.play_count)
     for seat in range(position.players):
         moves += position.bids[seat] != NO_BID
     for move in range(moves):
