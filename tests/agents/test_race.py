@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from bluke_agents.players.search.lookahead.race import BayesianRace, Challenge, SignificanceRace, run_races
+from bluke_agents.players.search.lookahead.race import BayesianRace, SignificanceRace, run_races
 
-FIRST, SECOND, THIRD = 7, 3, 5
+FIRST, SECOND = 7, 3
 
 
 class Steady:
@@ -18,15 +18,9 @@ class Steady:
         return [10.0 * np.arange(worlds) + means + spreads * (-1) ** np.arange(worlds)]
 
 
-def raced(race, mean, spread, third=None):
-    run_races([race], simulator := Steady({SECOND: (mean, spread), THIRD: third}))
+def raced(race, mean, spread):
+    run_races([race], simulator := Steady({SECOND: (mean, spread)}))
     return race.action, simulator.worlds
-
-
-@pytest.mark.parametrize(("mean", "winner"), [(0, THIRD), (3.5, FIRST), (9, FIRST)])
-def test_a_challenger_must_clearly_beat_every_other_move(mean, winner):
-    challenge = Challenge([FIRST, SECOND, THIRD], worlds=256, bar=2.0)
-    assert raced(challenge, mean, spread=0, third=(4, 16))[0] == winner
 
 
 @pytest.mark.parametrize(("mean", "winner"), [(0.9, FIRST), (1.1, SECOND)])

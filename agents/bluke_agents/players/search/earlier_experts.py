@@ -18,13 +18,11 @@ class SecondExpertAgent(ExpertAgent):
     _usual_worlds: Mapping[int, int] = {2: 224, 3: 160, 4: 128}
     _usual_weights = "ppo-v1"
     _steps = STEPS_BETWEEN_WORLDS
+    _bluffs = False
 
     def _race(self, position: TableArray, candidates: dict[int, float]) -> Race | None:
         bar = self._bars.get(int(position["phase"][0]))
         return None if bar is None else SignificanceRace([*candidates], self.worlds_at(position), bar)
-
-    def _rerun(self, position: TableArray, race: Race) -> Race:
-        return race
 
 
 class FirstExpertAgent(SecondExpertAgent):

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from bluke_agents.networks.body import BodyMaker
-from bluke_agents.networks.choices import NO_ACTION
 from bluke_agents.networks.compiled.adviser import CompiledNetwork
 from bluke_agents.networks.decisions import split_forced
 from bluke_agents.networks.network import Network, Outputs
@@ -16,32 +15,22 @@ from bluke_agents.players.base import Hint, Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.search.base import SAMPLES_DEALS
 from bluke_agents.players.search.judge import Reviewer
+from bluke_agents.players.search.lookahead.candidates import bids_worth_trying, likeliest_moves, stand_in
 from bluke_agents.players.search.lookahead.chain import STEPS_BETWEEN_WORLDS, start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
 from bluke_agents.players.search.lookahead.player_simulator import PlayerSimulator
-from bluke_agents.players.search.lookahead.race import (
-    BayesianRace,
-    Challenge,
-    Race,
-    Simulator,
-    cards_worth_trying,
-    run_races,
-    stand_in,
-)
+from bluke_agents.players.search.lookahead.race import BayesianRace, Race, Simulator, run_races
 from bluke_env import BlukeError, Encoder
-from bluke_env.engine.state import BIDDING, ONLY_ROW, PLAYING, Array, TableArray
+from bluke_env.engine.state import BIDDING, ONLY_ROW, Array, TableArray
 from bluke_env.errors import checked_integer
 
 MAX_WORLDS = 20_000
 
-_CANDIDATES = 4
 _WORLDS_IN_PYTORCH = 64
 _WORLDS_IN_REVIEW = {2: 56, 3: 40, 4: 32}
 # Looser beliefs play well, but overstate what a bid loses once another seat has bid.
 _OUTLOOK_IN_REVIEW = Outlook(temperature=0.3, least_fit=0.02, trust_in_belief=0.0)
-_LEAST_PROBABILITY = 1e-4  # of a move worth trying
-_BAR_FOR_BLUFFS = 2.0  # standard errors
 
 
 class ExpertAgent(Player):
@@ -52,6 +41,7 @@ class ExpertAgent(Player):
     _usual_worlds: Mapping[int, int] = {2: 256, 3: 256, 4: 256}  # by players
     _usual_weights = "ppo"
     _steps = STEPS_BETWEEN_WORLDS // 2
+    _bluffs = True
 
     def __init__(
         self,
@@ -100,7 +90,7 @@ class ExpertAgent(Player):
         """With fewer worlds, closer together: a review adds up many moves, so each may be rough."""
         reviewer = type(self)(worlds=self.worlds, weights=self.network, goal="margin")
         reviewer._usual_worlds, reviewer._steps = _WORLDS_IN_REVIEW, STEPS_BETWEEN_WORLDS // 3
-        reviewer._outlook = _OUTLOOK_IN_REVIEW
+        reviewer._outlook, reviewer._bluffs = _OUTLOOK_IN_REVIEW, False
         return reviewer
 
     def best_moves(self, positions: TableArray, made: Array) -> Array:
@@ -124,28 +114,20 @@ class ExpertAgent(Player):
         actions, races = np.empty(len(positions), np.int64), {}
         for row in range(len(positions)):
             extra = None if also is None else int(also[row])
-            candidates = _candidates(positions[row:], choices[row], policies[row], extra)
+            position = positions[row : row + 1]
+            candidates = likeliest_moves(position, choices[row], policies[row], extra)
+            if self._bluffs and position["phase"][0] == BIDDING:
+                candidates = bids_worth_trying(position, candidates, extra)
             actions[row] = next(iter(candidates))
-            if len(candidates) > 1 and (race := self._race(positions[row:], candidates)):
+            if len(candidates) > 1 and (race := self._race(position, candidates)):
                 races[row] = race
-        values = [races[row].values if row in races else {} for row in range(len(positions))]
         if races:
-            simulator = self._simulator(positions[[*races]], outputs)
-            run_races([*races.values()], simulator)
-            races = {row: self._rerun(positions[row:], race) for row, race in races.items()}
-            run_races([*races.values()], simulator)
+            run_races([*races.values()], self._simulator(positions[[*races]], outputs))
             actions[[*races]] = [race.action for race in races.values()]
-        return actions, values
+        return actions, [races[row].values if row in races else {} for row in range(len(positions))]
 
     def _race(self, position: TableArray, candidates: dict[int, float]) -> Race | None:
         return BayesianRace(candidates, self.worlds_at(position))
-
-    def _rerun(self, position: TableArray, race: Race) -> Race:
-        """A lower bid must clearly beat each up to the network's: a bluff rests on how others take it."""
-        favourite = int(race.candidates[0])
-        if position["phase"][0] != BIDDING or race.action >= favourite:
-            return race
-        return Challenge(range(favourite, race.action - 1, -1), 2 * self.worlds_at(position), _BAR_FOR_BLUFFS)
 
     def worlds_at(self, position: TableArray) -> int:
         usual = self._usual_worlds[int(position["players"][0])] if self._compiled else _WORLDS_IN_PYTORCH
@@ -168,24 +150,3 @@ class ExpertAgent(Player):
         adviser, to_win = self._compiled.adviser(), bool(positions["num_hands"][0] >= self.scores_from)
         chain = start_chain(positions, belief, adviser, self._outlook)
         return NetworkSimulator(chain, adviser, adviser, to_win, self._steps)
-
-
-def _candidates(positions: TableArray, actions: Array, policy: Array, also: int | None) -> dict[int, float]:
-    """The network's choice, its next best and `also`, with how many logits each is behind the first.
-
-    Cards that play alike count as one.
-    """
-    actions, policy = actions[actions != NO_ACTION].astype(np.int64), policy[actions != NO_ACTION]
-    starts_group = np.ones(len(actions), np.int64)
-    if positions["phase"][0] == PLAYING:
-        starts_group = cards_worth_trying(positions) >> actions & 1
-    groups = starts_group.cumsum() - 1
-    totals, favourite = np.bincount(groups, policy), policy.argmax()
-    others = [group for group in np.argsort(-totals) if group != groups[favourite]][: _CANDIDATES - 1]
-    worth_trying = [actions[groups == group][0] for group in others if totals[group] >= _LEAST_PROBABILITY]
-    moves = [int(action) for action in (actions[favourite], *worth_trying)]
-    if also is not None:
-        *tried, extra = (stand_in(positions, each) for each in (*moves, also))
-        moves += [extra] * (extra not in tried)
-    logits = np.log(totals.clip(min=_LEAST_PROBABILITY))[groups]
-    return {move: max(float(logits[favourite] - logits[actions == move][0]), 0.0) for move in moves}

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bluke_agents.players.search.lookahead.race import Simulator, stand_in
+from bluke_agents.players.search.lookahead.candidates import stand_in
+from bluke_agents.players.search.lookahead.race import Simulator
 from bluke_env import Game
 from bluke_env.engine.actions import TAP
 from bluke_env.engine.rng import substream

@@ -7,10 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from bluke_agents.players.search.playout import distinct_cards
-from bluke_env.engine.cards import BLUKES, HIGH_BLUKE
-from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import PLAYING, Array, TableArray
+from bluke_env.engine.state import Array
 
 WORLDS_IN_ROUND = 32
 
@@ -75,14 +72,6 @@ class SignificanceRace(Race):
         return surplus, surplus + spreads / np.sqrt(gains.shape[1]) > 0
 
 
-class Challenge(SignificanceRace):
-    """The first candidate stands, unless the last beats every other by the bar."""
-
-    def _weigh(self, gains: Array) -> tuple[Array, Array]:
-        surplus, is_within_reach = super()._weigh(gains[-1] - gains[:-1])
-        return np.r_[np.zeros(len(surplus)), surplus.min()], np.full(len(gains), is_within_reach.all())
-
-
 class BayesianRace(Race):
     """The best posterior mean wins. The prior is the policy: how many logits each candidate is behind.
 
@@ -118,18 +107,3 @@ def run_races(races: Sequence[Race], simulator: Simulator) -> None:
         outcomes = simulator.outcomes(rows, [races[row].candidates for row in rows], worlds)
         for row, each in zip(rows, outcomes, strict=True):
             races[row].add(each)
-
-
-def stand_in(position: TableArray, action: int) -> int:
-    """The lowest of the legal actions that play just as this one does."""
-    if position["phase"][0] != PLAYING:
-        return action
-    cards = cards_worth_trying(position)
-    if cards & BLUKES == BLUKES:
-        cards &= ~(1 << HIGH_BLUKE)
-    return (cards & (2 << action) - 1).bit_length() - 1
-
-
-@compiled
-def cards_worth_trying(position: TableArray) -> int:
-    return distinct_cards(position[0])
