@@ -4,6 +4,7 @@ from bluke_agents import make_agent
 from bluke_agents.players.search.lookahead.candidates import bids_worth_trying
 from bluke_env import Game, Rules
 from bluke_env.engine.actions import bid_action, bid_of
+from bluke_env.game import tables_of
 from bluke_env.view import table_of
 from helpers import play, stacked
 
@@ -36,6 +37,14 @@ def test_other_bidders_try_only_the_likeliest_bids():
     hand, likeliest = "LB AS KS QS AC", {4: 0, 3: 7}
     assert tried(stacked([hand, *OTHERS], "2S"), likeliest) == likeliest
     assert tried(play(stacked([OTHERS[0], hand], "2S"), "bid 1"), likeliest) == likeliest
+
+
+@pytest.mark.parametrize(("lead", "bids"), [(-1, [4, 1, 2, 3]), (0, [4, 1, 2, 3]), (1, [4])])
+def test_a_seat_that_leads_does_not_bluff(lead, bids):
+    game = stacked(["LB AS KS QS AC", OTHERS[0]], "2S")
+    tables_of(game)["scores"][0, game.to_act] = lead
+    found = bids_worth_trying(tables_of(game), {bid_action(4): 0}, None)
+    assert [bid_of(move) for move in found] == bids
 
 
 def test_a_sure_trick_is_given_up_only_by_the_network_or_on_request():

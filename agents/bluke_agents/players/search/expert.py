@@ -15,7 +15,12 @@ from bluke_agents.players.base import Hint, Player
 from bluke_agents.players.network_agent import NetworkAgent
 from bluke_agents.players.search.base import SAMPLES_DEALS
 from bluke_agents.players.search.judge import Reviewer
-from bluke_agents.players.search.lookahead.candidates import bids_worth_trying, likeliest_moves, stand_in
+from bluke_agents.players.search.lookahead.candidates import (
+    bids_worth_trying,
+    likeliest_moves,
+    may_bluff,
+    stand_in,
+)
 from bluke_agents.players.search.lookahead.chain import STEPS_BETWEEN_WORLDS, start_chain
 from bluke_agents.players.search.lookahead.evidence import Outlook
 from bluke_agents.players.search.lookahead.network_simulator import NetworkSimulator
@@ -148,5 +153,7 @@ class ExpertAgent(Player):
         with torch.inference_mode():
             belief = self.network.belief(outputs.features)[0].sigmoid().numpy(force=True)
         adviser, to_win = self._compiled.adviser(), bool(positions["num_hands"][0] >= self.scores_from)
+        # A bluff is a safe bid, so judged by the chance of winning it seldom suits a seat that is behind.
+        to_win &= not (self._bluffs and may_bluff(positions))
         chain = start_chain(positions, belief, adviser, self._outlook)
         return NetworkSimulator(chain, adviser, adviser, to_win, self._steps)

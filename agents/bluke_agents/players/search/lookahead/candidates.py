@@ -11,7 +11,8 @@ from bluke_env.engine.bits import lowest
 from bluke_env.engine.cards import BLUKES, HIGH_BLUKE, suit_cards
 from bluke_env.engine.hidden import unseen_cards
 from bluke_env.engine.jit import compiled
-from bluke_env.engine.state import NO_BID, PLAYING, Array, TableArray
+from bluke_env.engine.seats import seat_after
+from bluke_env.engine.state import BIDDING, NO_BID, PLAYING, Array, TableArray
 from bluke_env.engine.tricks import cards_beating
 
 _CANDIDATES = 4
@@ -42,15 +43,24 @@ def likeliest_moves(
 def bids_worth_trying(
     position: TableArray, likeliest: dict[int, float], also: int | None
 ) -> dict[int, float]:
-    """The likeliest bids and, for the first of two bidders, every bluff. Elsewhere bluffs gain too little.
+    """The likeliest bids and, where the seat may bluff, every lower one.
 
     Only the network's choice and `also` give up a sure trick, since noise would too often favour that.
     """
     favourite, least = next(iter(likeliest)), bid_action(max(_sure_tricks(position), 1))
     bids = {bid: behind for bid, behind in likeliest.items() if bid >= least or bid in (favourite, also)}
-    if position["players"][0] == 2 and (position["bids"][0, :2] == NO_BID).all():
+    if may_bluff(position):
         bids |= {bid: min(bids.get(bid, math.inf), _LOGITS_BEHIND_A_BLUFF) for bid in range(least, favourite)}
     return bids
+
+
+@compiled
+def may_bluff(position: TableArray) -> bool:
+    """Only the first of two bidders gains much. It stops once it leads, as a weak opponent ignores bids."""
+    table = position[0]
+    other = seat_after(table, table.seat, 1)
+    is_first_of_two = table.players == 2 and table.phase == BIDDING and table.bids[other] == NO_BID
+    return is_first_of_two and table.scores[table.seat] <= table.scores[other]
 
 
 @compiled
