@@ -119,7 +119,7 @@ def test_a_file_of_another_version_or_maker_is_refused():
 def test_what_cannot_be_exported_is_refused_and_nothing_is_lost():
     class Branching(nn.Linear):
         def forward(self, observations):
-            return super().forward(observations) * float(observations.detach().numpy().max() > -1)
+            return super().forward(observations) * float(observations.detach().float().numpy().max() > -1)
 
     Path("theirs.onnx").write_text("another program's")
     agent = train("smoke", network=lambda shape: Branching(shape[0], 4), **SHORT).agent

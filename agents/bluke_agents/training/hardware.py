@@ -33,7 +33,8 @@ class Hardware:
     def mixed_precision(self, enabled: bool = True) -> Any:
         if not self.bfloat16:
             return contextlib.nullcontext()
-        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+        # Threads share the cache of cast weights, so how a reused weight's gradient rounds would be a race.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
     def shares(self, rows: int, least: int) -> int:
         """How many threads can each be given at least `least` rows."""
