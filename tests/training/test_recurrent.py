@@ -138,10 +138,11 @@ def test_it_learns_what_a_body_without_memory_cannot():
     assert share_of_cards_as_taught(Remembering) > 0.95
 
 
-def test_four_updates_equal_two_and_two_more_with_a_league_that_remembers_too(folder):
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_four_updates_equal_two_and_two_more_with_a_league_that_remembers_too(folder, precision):
     league = {"self": 1, "past": 1, f"{folder}:network=own_parts:Gru": 1}
     settings = SHORT | {"network": "own_parts:Gru", "opponents": league, "snapshot_every": 1}
-    settings |= {"threads": 2, "tables": 512, "encoder": "compact", "precision": "bfloat16"}
+    settings |= {"threads": 2, "tables": 512, "encoder": "compact", "precision": precision}
     whole = train("smoke", "whole", **settings)
     train("smoke", "halves", on_update=lambda row: row["update"] == 2, **settings)
     train(out="halves", resume=True, network=Gru)
